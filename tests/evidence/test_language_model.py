@@ -7,11 +7,13 @@ from huggingface_hub import constants
 
 from funnelfold.errors import FunnelfoldError, InputError
 from funnelfold.evidence.checkpoints import CHECKPOINTS, fetch_weights
-from funnelfold.evidence.features import extract_features, windows
+from funnelfold.evidence.geometry_model import GeometryModel
 from funnelfold.evidence.language_model import LanguageModel
-from funnelfold.evidence.local_head import LocalHead
+from funnelfold.evidence.projection import PAIR_FEATURES, Features
+from funnelfold.evidence.windows import windows
 from funnelfold.parallel import Dispatcher
 from funnelfold.progress import Progress
+from funnelfold.protein.pair_geometry import DISTANCE_EDGES
 
 UBIQUITIN = "MQIFVKTLTGKTITLEVEPSDTIENVKAKIQDKEGIPPDQQRLIFAGKQLEDGRTLSDYNIQKESTLHLVLRLRGG"
 
@@ -40,15 +42,11 @@ def test_the_forward_pass_matches_transformers(model):
         sequence, return_tensors="pt"
     )
     with torch.no_grad():
-        contacts = peer.predict_contacts(tokens["input_ids"], tokens["attention_mask"])[0]
-        hidden = peer(**tokens).last_hidden_state[0, 1:-1]
-        ours = extract_features(model.esm, sequence)
-        norm = peer.encoder.emb_layer_norm_after
-        np.testing.assert_allclose(
-            torch.from_numpy(ours.embeddings) * norm.weight + norm.bias, hidden, atol=1e-3
-        )
-    np.testing.assert_allclose(ours.contacts, contacts, atol=1e-4)
-    assert ours.contacts.max() > 0.9
+        theirs, norm = peer(**tokens, output_attentions=True), peer.encoder.emb_layer_norm_after
+        for layer, maps in zip(model.esm.layers(sequence), theirs.attentions, strict=True):
+            np.testing.assert_allclose(layer.attention.cpu(), maps[0, :, 1:-1, 1:-1], atol=1e-4)
+        hidden = layer.hidden.cpu() * norm.weight + norm.bias
+        np.testing.assert_allclose(hidden, theirs.last_hidden_state[0, 1:-1], atol=1e-3)
 
 
 def test_ubiquitin_has_its_helix_hairpin_and_left_handed_glycines(model):
@@ -58,6 +56,17 @@ def test_ubiquitin_has_its_helix_hairpin_and_left_handed_glycines(model):
     assert evidence.contacts[2, 14] > 0.5
     assert evidence.local.torsions[[9, 34, 46], 18:].sum(axis=(1, 2)).min() > 0.6
     assert evidence.local.cis.max() < 0.5
+    burial = evidence.local.burial @ np.arange(evidence.local.burial.shape[1])
+    assert burial[[2, 25, 29]].min() > burial[[23, 31, 75]].max()  # I3, V26, I30; E24, D32, G76
+
+
+def test_a_predicted_helix_has_the_textbook_distances(model):
+    geometry = model.predict(UBIQUITIN).geometry
+    rows = {tuple(pair): row for row, pair in enumerate(geometry.pairs.tolist())}
+    for partner, expected in ((26, 5.4), (27, 5.1), (28, 6.2), (29, 8.6)):
+        assert DISTANCE_EDGES[geometry.ca[rows[24, partner]].argmax()] - 0.25 == pytest.approx(
+            expected, abs=0.6
+        )
 
 
 @pytest.mark.parametrize("sequence", ["M", "X", "GP", "X" * 12, "Q" * 30])
@@ -71,7 +80,11 @@ def test_any_sequence_gives_probabilities(model, sequence):
         (length, 36, 36),
         (length,),
     )
-    for array in (evidence.contacts, local.secondary, local.torsions, local.cis):
+    assert 0 <= evidence.contacts.min() <= evidence.contacts.max() <= 1
+    assert len(evidence.geometry.pairs) == length * (length - 1) // 2
+    for name in ("cb", "ca", "twist", "bond", "bearing", "tilt"):
+        np.testing.assert_allclose(getattr(evidence.geometry, name).sum(axis=-1), 1, rtol=1e-5)
+    for array in (local.secondary, local.torsions, local.cis, local.burial):
         assert array.dtype == np.float32
         assert 0 < array.min() <= array.max() <= 1
     np.testing.assert_allclose([local.secondary.sum(axis=1), local.torsions.sum(axis=(1, 2))], 1, rtol=1e-5)
@@ -89,7 +102,8 @@ def test_threads_change_no_bit_and_leave_torch_as_it_was(model):
         torch.set_num_threads(threads)
         evidence = model.predict(UBIQUITIN, Dispatcher(threads))
         assert torch.get_num_threads() == threads
-        results.append([x.tobytes() for x in (evidence.contacts, *vars(evidence.local).values())])
+        parts = *vars(evidence.geometry).values(), *vars(evidence.local).values()
+        results.append([np.asarray(x).tobytes() for x in parts])
     torch.set_num_threads(before)
     assert results[0] == results[1] == results[2]
 
@@ -102,22 +116,28 @@ def test_windows_cover_every_pair_up_to_half_their_width(length, count):
     assert all(any(s.start <= i and min(i + 511, length - 1) < s.stop for s in spans) for i in range(length))
 
 
-def test_windows_are_blended(model):
+def test_each_pair_and_residue_comes_from_its_most_central_window(model):
     progress = Recorder()
-    blended = extract_features(model.esm, UBIQUITIN[:60], Dispatcher(1, progress), width=40)
-    first, last = (extract_features(model.esm, part) for part in (UBIQUITIN[:40], UBIQUITIN[20:60]))
-    np.testing.assert_allclose(blended.contacts[:20, :40], first.contacts[:20], rtol=1e-5)
-    np.testing.assert_allclose(blended.embeddings[40:], last.embeddings[20:], rtol=1e-5)
-    np.testing.assert_allclose(
-        blended.embeddings[25], (15 * first.embeddings[25] + 6 * last.embeddings[5]) / 21, atol=1e-5
+    joined = model.predict(UBIQUITIN[:60], Dispatcher(1, progress), window=40)
+    first, last = (model.predict(part) for part in (UBIQUITIN[:40], UBIQUITIN[20:60]))
+    assert np.array_equal(joined.contacts[:20, :40], first.contacts[:20])
+    assert np.array_equal(joined.contacts[40:, 20:], last.contacts[20:])
+    assert np.array_equal(
+        joined.local.torsions, np.concatenate([first.local.torsions[:30], last.local.torsions[10:]])
     )
-    assert not blended.contacts[:20, 40:].any()
-    assert progress.steps == [(done, 24) for done in range(25)]
+    assert not joined.contacts[:20, 40:].any()
+    assert len(np.unique(joined.geometry.pairs, axis=0)) == len(joined.geometry.pairs) == 2 * 780 - 190
+    assert joined.geometry.pairs[joined.geometry.close[-1]].tolist() == [58, 59]
+    assert np.array_equal(joined.geometry.bearing[-1], last.geometry.bearing[-1])
+    assert progress.steps == [(done, 26) for done in range(27)]
 
 
-def test_the_large_head_fits_the_large_model():
-    local = LocalHead.load("large").predict("MKP", np.zeros((3, 1280), np.float32))
-    np.testing.assert_allclose(local.torsions.sum(axis=(1, 2)), 1, rtol=1e-5)
+def test_the_large_network_fits_the_large_model():
+    head = GeometryModel.load("large")
+    geometry, local = head.predict(
+        "MKP", Features(torch.zeros(3, 3, PAIR_FEATURES), torch.zeros(3, 2 * 1280))
+    )
+    np.testing.assert_allclose([*local.torsions.sum(axis=(1, 2)), *geometry.cb.sum(axis=1)], 1, rtol=1e-5)
 
 
 def test_cached_weights_need_no_network(model, monkeypatch):

@@ -23,7 +23,7 @@ from funnelfold.protein.residues import (
     residue_types,
 )
 from funnelfold.protein.structure import Floats, Structure
-from funnelfold.protein.vectors import Array, Vector, add, cross, scale, store, subtract, unit
+from funnelfold.protein.vectors import Array, Vector, add, cross, load, scale, store, subtract, unit
 
 PHI, PSI, OMEGA = range(3)
 
@@ -52,6 +52,20 @@ def dihedrals(a: Array, b: Array, c: Array, d: Array) -> Array:
     first, second = np.cross(b - a, axis), np.cross(axis, d - c)
     sine = np.linalg.norm(axis, axis=-1) * ((b - a) * second).sum(axis=-1)
     return np.arctan2(sine, (first * second).sum(axis=-1))
+
+
+@kernel
+def _place_cb(coordinates: Array, out: Array) -> None:
+    for i, atoms in enumerate(coordinates):
+        c, n, ca = load(atoms[C]), load(atoms[N]), load(atoms[CA])
+        store(out[i], place_atom(c, n, ca, CB_BOND, CB_ANGLE, CB_TORSION))
+
+
+def ideal_cb(structure: Structure) -> Floats:
+    """(L, 3) where the backbone puts each CB, glycine's too."""
+    out = np.empty((len(structure), 3), np.float32)
+    _place_cb(np.ascontiguousarray(structure.coordinates, np.float32), out)
+    return out
 
 
 def backbone_torsions(structure: Structure) -> Floats:

@@ -6,6 +6,7 @@ from funnelfold.protein.structure import Floats
 
 SECONDARY_STATES = "HEC"  # helix (DSSP H, G, I), strand (E, B), coil
 TORSION_BINS = 36  # bin k covers -180 + 10 k to -170 + 10 k degrees
+BURIAL_BINS = 16  # bin k holds k to k + 1 neighbours, as the coarse energy counts them
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,3 +16,4 @@ class LocalStructure:
     secondary: Floats  # (L, 3) over SECONDARY_STATES
     torsions: Floats  # (L, 36, 36) over phi and psi; smooth, and nowhere zero
     cis: Floats  # (L,) that the peptide bond before the residue is cis
+    burial: Floats | None = None  # (L, BURIAL_BINS)

@@ -13,6 +13,7 @@ from funnelfold.protein.vectors import Array
 
 KNOT_SPACING = 0.5  # Å
 KNOT_DISTANCES = np.arange(0, 48, KNOT_SPACING)
+HARMONICS = 5
 
 # The Lorentz contact restraint of RBO Aleph (Mabrouk et al. 2016).
 CONTACT_LOWER, CONTACT_UPPER = 1.5, 8.0  # Å
@@ -34,10 +35,15 @@ class Restraints:
     def scaled(self, weight: float) -> "Restraints":
         return Restraints(self.residues, self.atoms, self.curves * np.float32(weight))
 
+    def __getitem__(self, kept: NDArray[Any] | slice) -> "Restraints":
+        return Restraints(self.residues[kept], self.atoms[kept], self.curves[kept])
+
+    def __add__(self, other: "Restraints") -> "Restraints":
+        return Restraints(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+
     def within(self, separation: float) -> "Restraints":
         """Those between residues at most this far apart in the sequence."""
-        kept = np.abs(self.residues[:, 1] - self.residues[:, 0]) <= separation
-        return Restraints(self.residues[kept], self.atoms[kept], self.curves[kept])
+        return self[np.abs(self.residues[:, 1] - self.residues[:, 0]) <= separation]
 
     def widened(self, half_width: float) -> "Restraints":
         """Give every reward Lorentz flanks of this half width, so that it is felt from further away."""
@@ -56,6 +62,27 @@ def _lorentz(distance: NDArray[np.floating], half_width: float) -> NDArray[np.fl
 NO_RESTRAINTS = Restraints(
     np.empty((0, 2), np.int32), np.empty((0, 2), np.int32), np.empty((0, len(KNOT_DISTANCES)), np.float32)
 )
+
+
+@dataclass(frozen=True, eq=False)
+class Orientations:
+    """Energies of the angles in `pair_geometry.PairBins`, as series that need no inverse trigonometry.
+
+    A dihedral t costs the real part of the sum of c[k] exp(i k t), for k from 1 to HARMONICS. A tilt t costs
+    the same sum with real c, which is a series in its cosine.
+    """
+
+    residues: NDArray[np.int32]  # (Q, 2)
+    series: NDArray[
+        np.complex64
+    ]  # (Q, 4, HARMONICS): twist; bearing from i, from j; both tilts as one number
+
+    def within(self, separation: float) -> "Orientations":
+        kept = np.abs(self.residues[:, 1] - self.residues[:, 0]) <= separation
+        return Orientations(self.residues[kept], self.series[kept])
+
+
+NO_ORIENTATIONS = Orientations(np.empty((0, 2), np.int32), np.empty((0, 4, HARMONICS), np.complex64))
 
 
 @inlined

@@ -1,0 +1,1 @@
+"""Training of the geometry network: `python -m training.geometry DATA large|small CACHE`."""
