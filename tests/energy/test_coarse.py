@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numba
 import numpy as np
 import pytest
@@ -11,9 +13,12 @@ from funnelfold.energy.coarse import pose as poses
 from funnelfold.energy.coarse.model import Weights, coarse_model, tables
 from funnelfold.energy.coarse.pose import new_pose, score
 from funnelfold.energy.coarse.sites import CENTROID
-from funnelfold.protein.geometry import backbone_torsions, build_backbone
-from funnelfold.protein.residues import CA, CB, O
-from funnelfold.protein.restraints import lorentz_contacts
+from funnelfold.evidence.guides import make_guides
+from funnelfold.library.propensities import local_from_sequence
+from funnelfold.protein.geometry import backbone_torsions, build_backbone, dihedrals
+from funnelfold.protein.local_structure import BURIAL_BINS
+from funnelfold.protein.residues import CA, CB, N, O
+from funnelfold.protein.restraints import HARMONICS, Orientations, lorentz_contacts
 from funnelfold.search.annealing import minimise
 
 ALL = Weights(*[1.0] * len(Weights._fields))
@@ -33,7 +38,7 @@ def gradient_of(model, pose):
 
 
 @pytest.fixture(scope="module")
-def case(protein):
+def case(protein, true_geometry):
     """A loosened fold with helices and strands, in which every term is active."""
     rng = np.random.default_rng(0)
     contacts = np.argwhere(np.triu(cdist(protein.ca, protein.ca) < 9, 6))
@@ -42,8 +47,13 @@ def case(protein):
     torsions = minimise(coarse_model(protein.sequence, ALL, restraints), native, 300).torsions
     torsions = torsions + rng.normal(0, 0.03, torsions.shape).astype(np.float32)
 
+    burial = rng.dirichlet(np.ones(BURIAL_BINS), len(protein))
+    local = replace(local_from_sequence(protein.sequence), burial=burial)
+    orientations = make_guides(true_geometry(protein)).orientations
+
     def model(weights):
-        return coarse_model(protein.sequence, weights, restraints)._replace(compact_radius=np.float32(8))
+        whole = coarse_model(protein.sequence, weights, restraints, local, orientations)
+        return whole._replace(compact_radius=np.float32(8))
 
     return model, torsions
 
@@ -117,6 +127,26 @@ def test_pair_clash_and_ramachandran_match_plain_numpy(case):
     )
     for term, expected in {"pair": pair, "clash": clash, "ramachandran": ramachandran}.items():
         assert score(case[0](Weights(**{term: 1})), pose) == pytest.approx(expected, rel=1e-3)
+
+
+def test_orientations_match_plain_trigonometry(case, protein):
+    rng, pose, orders = np.random.default_rng(0), new_pose(case[1]), np.arange(1, HARMONICS + 1)
+    score(case[0](ALL), pose)
+    n, ca, cb = (pose.sites[:, :, slot].T for slot in (N, CA, CB))
+    for i, j in np.sort([rng.choice(len(protein), 2, replace=False) for _ in range(20)]):
+        series = rng.normal(size=(4, 2 * HARMONICS)).astype(np.float32).view(np.complex64)
+        series /= orders.astype(np.float32) ** 2
+        line = (cb[j] - cb[i]) / np.linalg.norm(cb[j] - cb[i])
+        tilts = np.arccos([(ca[i] - cb[i]) @ line, (cb[j] - ca[j]) @ line] / np.linalg.norm(ca[i] - cb[i]))
+        angles = [dihedrals(ca[i], cb[i], cb[j], ca[j])]
+        angles += [dihedrals(n[a], ca[a], cb[a], cb[b]) for a, b in ((i, j), (j, i))]
+        levers = np.array([np.sin(tilts).prod(), *np.sin(tilts)])
+        turns = np.exp(1j * np.array(angles)) * levers / np.sqrt(levers**2 + 0.02)
+        expected = (series[:3] * turns[:, None] ** orders).real.sum()
+        expected += series[3].real @ np.cos(orders * tilts[0]) + series[3].imag @ np.cos(orders * tilts[1])
+        one = Orientations(np.array([[i, j]], np.int32), series[None])
+        model = coarse_model(protein.sequence, Weights(orientations=1), orientations=one)
+        assert score(model, pose) == pytest.approx(expected, abs=0.05)
 
 
 def test_an_ideal_helix_has_one_hydrogen_bond_for_each_residue_past_the_fourth():

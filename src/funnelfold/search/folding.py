@@ -1,4 +1,4 @@
-"""The two searches: independent Monte Carlo runs, and RBO Aleph's model-based search."""
+"""The searches of the paper: independent Monte Carlo runs, and RBO Aleph's model-based search."""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -9,14 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from funnelfold.parallel import Dispatcher
+from funnelfold.progress import SILENT
 from funnelfold.protein.geometry import backbone_torsions, build_backbone
+from funnelfold.protein.residues import HAS_ATOM, residue_types
+from funnelfold.protein.restraints import Restraints
 from funnelfold.protein.structure import Floats, Structure
 from funnelfold.search.annealing import Decoy
 from funnelfold.search.funnels import find_funnels, share_runs
 from funnelfold.search.relax import Refined, refine_briefly, relax
 from funnelfold.search.schedule import STAGES, Problem, run_stage, starting_torsions, with_generators
 
-ALL_ATOM_RESTRAINTS = 2.0  # their weight beside the all-atom energy
+CONTACT_WEIGHT, DISTANCE_WEIGHT = 2.0, 0.15  # of the restraints, beside the all-atom energy
+WITNESSES = 5  # independent runs that the model-based search adds, for the sake of confidence
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ class Ensemble:
 
     sequence: str
     decoys: list[Decoy]
+    independent: list[Decoy]  # from runs that never met, so that their agreement means something
     refined: dict[int, Refined] = field(default_factory=dict)
 
     @cached_property
@@ -59,11 +64,19 @@ class Ensemble:
         return np.where(np.isnan(measured), self.decoys[index].torsions, measured)
 
 
+def all_atom_restraints(problem: Problem) -> Restraints:
+    if problem.guides is None:
+        return problem.restraints.scaled(CONTACT_WEIGHT)
+    distances = problem.guides.distances
+    real = HAS_ATOM[residue_types(problem.sequence)[distances.residues], distances.atoms].all(axis=1)
+    return distances[np.flatnonzero(real)].scaled(DISTANCE_WEIGHT)
+
+
 def refine_decoys(
     problem: Problem, ensemble: Ensemble, chosen: list[int], rng: np.random.Generator, dispatcher: Dispatcher
 ) -> Ensemble:
     """The ensemble, with these decoys repacked and briefly minimised."""
-    restraints = problem.restraints.scaled(ALL_ATOM_RESTRAINTS)
+    restraints = all_atom_restraints(problem)
     refined = dispatcher.map(
         lambda job: refine_briefly(ensemble.structure(job[0]), job[1], restraints),
         with_generators(chosen, rng),
@@ -79,25 +92,32 @@ def relax_decoys(
     repeats: int,
     rng: np.random.Generator,
     dispatcher: Dispatcher,
-) -> list[Refined]:
-    restraints = problem.restraints.scaled(ALL_ATOM_RESTRAINTS)
-    return dispatcher.map(
+) -> dict[int, Refined]:
+    restraints = all_atom_restraints(problem)
+    relaxed = dispatcher.map(
         lambda job: relax(ensemble.structure(job[0]), job[1], restraints, repeats),
         with_generators(chosen, rng),
         "Relaxing the best",
     )
+    return dict(zip(chosen, relaxed, strict=True))
+
+
+def _independent_runs(
+    problem: Problem, count: int, length: float, rng: np.random.Generator, dispatcher: Dispatcher
+) -> list[Decoy]:
+    starts = [starting_torsions(problem, rng) for _ in range(count)]
+    for number in range(len(STAGES)):
+        decoys = run_stage(problem, number, starts, length, rng, dispatcher)
+        starts = [decoy.torsions for decoy in decoys]
+    return decoys
 
 
 def monte_carlo_search(
     problem: Problem, budget: Budget, rng: np.random.Generator, dispatcher: Dispatcher
 ) -> Ensemble:
     """Every run goes through all stages on its own; the lowest in energy are then refined."""
-    starts = [starting_torsions(problem, rng) for _ in range(budget.population)]
-    for number in range(len(STAGES)):
-        ensemble = Ensemble(
-            problem.sequence, run_stage(problem, number, starts, budget.length, rng, dispatcher)
-        )
-        starts = [decoy.torsions for decoy in ensemble.decoys]
+    decoys = _independent_runs(problem, budget.population, budget.length, rng, dispatcher)
+    ensemble = Ensemble(problem.sequence, decoys, independent=decoys)
     lowest = np.argsort(ensemble.energies, kind="stable")[: budget.funnels * budget.refined_per_funnel]
     return refine_decoys(problem, ensemble, lowest.tolist(), rng, dispatcher)
 
@@ -106,12 +126,14 @@ def model_based_search(
     problem: Problem, budget: Budget, rng: np.random.Generator, dispatcher: Dispatcher
 ) -> Ensemble:
     """After each stage, judge each funnel by its best decoys with all atoms; go on from the better half."""
+    witnesses = _independent_runs(
+        problem, WITNESSES, budget.length, rng, replace(dispatcher, progress=SILENT)
+    )
     starts = [starting_torsions(problem, rng) for _ in range(budget.population)]
     least_size = max(budget.refined_per_funnel, math.ceil(budget.population / budget.funnels))
     for number in range(len(STAGES)):
-        ensemble = Ensemble(
-            problem.sequence, run_stage(problem, number, starts, budget.length, rng, dispatcher)
-        )
+        decoys = run_stage(problem, number, starts, budget.length, rng, dispatcher)
+        ensemble = Ensemble(problem.sequence, decoys, witnesses)
         funnels = find_funnels(ensemble.ca, ensemble.energies, least_size)
         best = [members[: budget.refined_per_funnel].tolist() for members in funnels]
         ensemble = refine_decoys(problem, ensemble, list(chain(*best)), rng, dispatcher)

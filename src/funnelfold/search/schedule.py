@@ -1,17 +1,22 @@
-"""The six stages of fragment assembly, which both searches follow."""
+"""The six stages of fragment assembly, which every search can follow."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from funnelfold.energy.coarse.model import Model, Weights, coarse_model
+from funnelfold.evidence.guides import Guides
 from funnelfold.parallel import Dispatcher, Item
 from funnelfold.protein.local_structure import LocalStructure
 from funnelfold.protein.restraints import Restraints
 from funnelfold.protein.structure import Floats
 from funnelfold.search.annealing import Decoy, anneal, minimise
+from funnelfold.search.descent import Descent
+
+Run = Callable[[Floats, np.random.Generator], Decoy]
 
 FINAL_TEMPERATURE = 2.0  # kT at the end of each stage, as in Rosetta
 UNGUIDED_CLASH = 0.4  # weight added where there are no restraints
@@ -24,8 +29,20 @@ class Problem:
     sequence: str
     long_fragments: Floats  # (positions, choices, 9, 3)
     short_fragments: Floats  # (positions, choices, 3, 3)
-    restraints: Restraints
+    restraints: Restraints  # few enough for Monte Carlo to read at every move
     local: LocalStructure | None
+    guides: Guides | None = None
+
+    @cached_property
+    def descent(self) -> Descent | None:
+        return Descent.plan(self.sequence, self.guides, self.local) if self.guides else None
+
+    def counts(self) -> dict[str, int]:
+        return {
+            "contact_restraints": len(self.restraints),
+            "distance_restraints": len(self.guides.distances) if self.guides else 0,
+            "orientation_restraints": len(self.guides.orientations.residues) if self.guides else 0,
+        }
 
 
 @dataclass(frozen=True)
@@ -98,6 +115,23 @@ def with_generators(
     return list(zip(items, rng.spawn(len(items)), strict=True))
 
 
+def prepare_stage(problem: Problem, number: int, length: float) -> Run:
+    """`STAGES[number]` with `length` times its trials. The last ends under the guides, if there are any."""
+    stage = STAGES[number]
+    model, descent = stage.model(problem), problem.descent if stage is STAGES[-1] else None
+    fragments = problem.short_fragments if stage.short_fragments else problem.long_fragments
+    trials = round(stage.trials * length * math.sqrt(len(problem.sequence) / 100))
+    # The stronger the restraints, the more heat it takes to leave a minimum; without any, kT is Rosetta's.
+    hottest = FINAL_TEMPERATURE + stage.heat * stage.guidance(problem)
+    temperatures = np.geomspace(hottest, FINAL_TEMPERATURE, trials)
+
+    def run(torsions: Floats, rng: np.random.Generator) -> Decoy:
+        torsions = anneal(model, torsions, fragments, temperatures, rng)
+        return descent.settle(torsions) if descent else minimise(model, torsions, stage.evaluations)
+
+    return run
+
+
 def run_stage(
     problem: Problem,
     number: int,
@@ -106,16 +140,6 @@ def run_stage(
     rng: np.random.Generator,
     dispatcher: Dispatcher,
 ) -> list[Decoy]:
-    """Take each start through `STAGES[number]`, with `length` times its trials."""
-    stage = STAGES[number]
-    model = stage.model(problem)
-    fragments = problem.short_fragments if stage.short_fragments else problem.long_fragments
-    trials = round(stage.trials * length * math.sqrt(len(problem.sequence) / 100))
-    # The stronger the restraints, the more heat it takes to leave a minimum; without any, kT is Rosetta's.
-    hottest = FINAL_TEMPERATURE + stage.heat * stage.guidance(problem)
-    temperatures = np.geomspace(hottest, FINAL_TEMPERATURE, trials)
-
-    def run(job: tuple[Floats, np.random.Generator]) -> Decoy:
-        return minimise(model, anneal(model, job[0], fragments, temperatures, job[1]), stage.evaluations)
-
-    return dispatcher.map(run, with_generators(starts, rng), f"Folding, stage {number + 1} of {len(STAGES)}")
+    """Take each start through one stage."""
+    run, task = prepare_stage(problem, number, length), f"Folding, stage {number + 1} of {len(STAGES)}"
+    return dispatcher.map(lambda job: run(*job), with_generators(starts, rng), task)

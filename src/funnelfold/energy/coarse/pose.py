@@ -8,6 +8,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from funnelfold.energy.coarse import terms
 from funnelfold.energy.coarse.model import BACKBONE_CUTOFF, CENTROID_CUTOFF, LEAST_SEPARATION, Model
+from funnelfold.energy.coarse.orientations import orientations
 from funnelfold.energy.coarse.sites import CENTROID, SITES, add_torsion_gradient, build, rebuild
 from funnelfold.energy.coarse.terms import ZERO
 from funnelfold.kernels import inlined, kernel, routine
@@ -111,6 +112,7 @@ def _total(model: Model, pose: Pose) -> float:
         neighbours[pair["j"]] += pair["share"]
     for i in range(len(neighbours)):
         total += terms.environment(model, i, neighbours[i])[0]
+    total += orientations(model, pose.sites, None)
     return total + terms.restraints(model, pose.sites, None) + terms.compactness(model, pose.sites, None)
 
 
@@ -177,6 +179,7 @@ def differentiate(model: Model, pose: Pose, by_site: Array, by_torsion: Array) -
         )
         terms.centroid_pair(model, sites, i, j, by_neighbours, by_site)
     terms.restraints(model, sites, by_site)
+    orientations(model, sites, by_site)
     terms.compactness(model, sites, by_site)
     for i in range(len(by_torsion)):
         _, by_torsion[i, 0], by_torsion[i, 1] = terms.ramachandran(model, pose.torsions, i)

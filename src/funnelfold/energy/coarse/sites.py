@@ -15,6 +15,9 @@ from funnelfold.protein.vectors import Array, Vector, add, cross, dot, load, sca
 
 # N, CA, C, O and CB keep their heavy-atom slots; glycine's CB is virtual.
 CENTROID, H, PREVIOUS_C = 5, 6, 7
+TORQUE = (
+    PREVIOUS_C  # in a gradient, this slot holds the derivative by a turn of the residue's N, CA, C and CB
+)
 SITES = 8
 SOLID_SITES = 6  # those that can clash
 
@@ -44,6 +47,11 @@ def push(gradient: Array, i: int, a: int, j: int, b: int, change: Vector) -> Non
     """Add the gradient with respect to the vector from site b of residue j to site a of residue i."""
     _set_site(gradient, i, a, add(site(gradient, i, a), change))
     _set_site(gradient, j, b, subtract(site(gradient, j, b), change))
+
+
+@inlined
+def turn(gradient: Array, i: int, torque: Vector) -> None:
+    _set_site(gradient, i, TORQUE, add(site(gradient, i, TORQUE), torque))
 
 
 @inlined
@@ -147,6 +155,8 @@ def add_torsion_gradient(sites: Array, gradient: Array, out: Array) -> None:
         for slot in (O, C, CB, CENTROID, CA, N, H):
             point, pull = site(sites, i, slot), site(gradient, i, slot)
             force, torque = add(force, pull), add(torque, cross(point, pull))
+            if slot == CB:
+                torque = add(torque, site(gradient, i, TORQUE))
             if slot in (C, CA):  # all that lies beyond the bond to this atom is now summed
                 bond = unit(subtract(point, site(sites, i, slot - 1)))
                 out[i, PSI if slot == C else PHI] += dot(bond, subtract(torque, cross(point, force)))

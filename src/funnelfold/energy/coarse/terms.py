@@ -142,7 +142,7 @@ def centroid_pair(
 @inlined
 def environment(model: Model, i: int, neighbours: Any) -> tuple[Any, Any]:
     """Burial and packing of one residue, and their slope."""
-    return read_curve(model.environment[model.types[i]], neighbours)
+    return read_curve(model.environment[i], neighbours)
 
 
 @inlined
