@@ -1,39 +1,74 @@
 """Predict and score one set of `fold/`: `python -m benchmarks.prediction.accuracy DATA SET OUT`.
 
-OUT is an ordinary run folder, so a second call resumes. Each domain's scores go to OUT/scores.tsv.
+OUT is an ordinary run folder, so a second call resumes. Each domain's scores go to OUT/scores.json.
 """
 
 import argparse
+import json
 from dataclasses import fields, replace
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from funnelfold.api.predict import load_predictor, predict_record
-from funnelfold.api.run_folder import RunFolder
+from funnelfold.api.run_folder import RecordResult, RunFolder
 from funnelfold.cli.common import command
 from funnelfold.formats.fasta import read_sequences
 from funnelfold.formats.structures import read_structure
 from funnelfold.library.library import Library
 from funnelfold.parallel import Dispatcher
 from funnelfold.prediction.options import PredictOptions
+from funnelfold.protein.residues import CA
+from funnelfold.protein.restraints import CONTACT_UPPER
+from funnelfold.protein.structure import Structure
+from funnelfold.protein.superposition import superpose
+from funnelfold.scores.aligned_error import aligned_errors
 from funnelfold.scores.lddt import ca_lddt
-from funnelfold.scores.rigid import gdt, tm_score
+from funnelfold.scores.molprobity import Validation
+from funnelfold.scores.rigid import gdt, tm_scale, tm_score
+from funnelfold.selection.confidence import LARGEST_ERROR
+
+LONG_RANGE = 24  # residues, as CASP has it
 
 
-def score_domain(models: tuple[Path, ...], native_file: Path) -> dict[str, float]:
+def contact_precision(contacts: Path, native: Structure) -> float:
+    """Of the L/5 likeliest pairs of the domain that lie LONG_RANGE or more apart."""
+    index, points = {number: k for k, number in enumerate(native.labels.numbers.tolist())}, native.cb
+    rows = (line.split() for line in contacts.read_text().splitlines() if line[0].isdigit())
+    pairs = ((int(row[0]), int(row[1])) for row in rows)
+    inside = [(index[i], index[j]) for i, j in pairs if j - i >= LONG_RANGE and i in index and j in index]
+    count = len(native) // 5
+    return sum(np.linalg.norm(points[i] - points[j]) < CONTACT_UPPER for i, j in inside[:count]) / count
+
+
+def score_domain(result: RecordResult, native: Structure) -> dict[str, Any]:
     """A native's residue numbers are positions in its target's sequence."""
-    native = read_structure(native_file)
-    structures = [read_structure(model) for model in models]
+    structures, folder = [read_structure(model) for model in result.models], result.models[0].parent
     positions = native.labels.numbers - 1
     gdt_ts = [gdt(structure.ca[positions], native.ca).ts for structure in structures]
-    first = structures[0].ca[positions]
+    first, validation = structures[0].ca[positions], Validation(structures[0])
+    (content,) = json.loads((folder / f"{result.name}_rank1_pae.json").read_text())
+    pae = np.array(content["predicted_aligned_error"])[np.ix_(positions, positions)]
+    model = Structure.numbered(native.sequence, structures[0].coordinates[positions])
+    aligned = np.minimum(aligned_errors(model, native), LARGEST_ERROR)
+    contacts = folder / f"{result.name}.rr"
     return {
         "tm_score": tm_score(first, native.ca),
         "gdt_ts": gdt_ts[0],
         "best_gdt_ts": max(gdt_ts),
-        "ca_lddt": 100 * ca_lddt(first, native.ca).overall,
-        "plddt": float(structures[0].b_factors[positions, 1].mean()),
+        "precision": contact_precision(contacts, native) if contacts.exists() else np.nan,
+        "spread": np.mean([superpose(other.ca[positions], first).rmsd for other in structures[1:]]),
+        "clashscore": validation.clashscore,
+        "rama_favored": validation.rama_favored,
+        "ptm": result.ptm,
+        "domain_ptm": (1 / (1 + (pae / tm_scale(len(native))) ** 2)).mean(axis=1).max(),
+        "pae_r": pd.Series(pae.ravel()).corr(pd.Series(aligned.ravel())),
+        "verdict": result.verdict,
+        "seconds": result.seconds,
+        "plddt": structures[0].b_factors[positions, CA].astype(float).round(1).tolist(),
+        "ca_lddt": (100 * ca_lddt(first, native.ca).residues).round(1).tolist(),
     }
 
 
@@ -54,16 +89,8 @@ def run(targets: Path, output: Path, options: PredictOptions, dispatcher: Dispat
         if result.error:
             raise SystemExit(f"{record.name}: {result.error}")
         for domain in own["domain"]:
-            scores = score_domain(result.models, targets / "natives" / f"{domain}.pdb.gz")
-            rows.append(
-                {
-                    "domain": domain,
-                    **scores,
-                    "ptm": result.ptm,
-                    "verdict": result.verdict,
-                    "seconds": result.seconds,
-                }
-            )
+            native = read_structure(targets / "natives" / f"{domain}.pdb.gz")
+            rows.append({"domain": domain, **score_domain(result, native)})
     return domains.merge(pd.DataFrame(rows), on="domain")
 
 
@@ -85,11 +112,9 @@ def main() -> None:
     with command() as progress:
         dispatcher = Dispatcher.create(arguments.threads, progress)
         table = run(arguments.data / "fold" / arguments.set, arguments.output, options, dispatcher)
-    table.round(3).to_csv(arguments.output / "scores.tsv", sep="\t", index=False)
-    print(table.round(2).to_string(index=False), "\n\nMeans:")
+    table.to_json(arguments.output / "scores.json", orient="records")
+    print(table.drop(columns=["plddt", "ca_lddt"]).round(2).to_string(index=False), "\n\nMeans:")
     print(table.drop(columns="cluster", errors="ignore").mean(numeric_only=True).round(3).to_string())
-    print(f"Pearson r, pTM and TM-score: {table['ptm'].corr(table['tm_score']):.2f}")
-    print(table.groupby("verdict")["tm_score"].agg(["count", "min", "mean", "max"]).round(2))
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ from funnelfold.parallel import SERIAL, Dispatcher
 from funnelfold.prediction.effort import PLANS
 from funnelfold.prediction.options import PredictOptions
 from funnelfold.search.annealing import anneal
-from funnelfold.search.folding import model_based_search
+from funnelfold.search.hybrid import hybrid_search
 from funnelfold.search.schedule import FINAL_TEMPERATURE, STAGES
 
 TRIALS = 200_000
@@ -89,7 +89,7 @@ def time_search(sequence: str, decoy: float) -> None:
     for effort, threads in (("quick", 1), ("standard", 1), ("standard", 2)):  # the first loads the kernels
         start = time.perf_counter()
         ensembles.append(
-            model_based_search(problem, PLANS[effort].budget, np.random.default_rng(0), Dispatcher(threads))
+            hybrid_search(problem, PLANS[effort].rounds, np.random.default_rng(0), Dispatcher(threads))
         )
         walls.append(time.perf_counter() - start)
     same = np.array_equal(ensembles[1].ca, ensembles[2].ca)

@@ -74,6 +74,20 @@ def test_the_summaries_describe_the_first_model(ubiquitin):
     assert (ubiquitin / "ubiquitin.rr").read_text().startswith("PFRMAT RR")
 
 
+def test_confidence_files_describe_the_models(ubiquitin):
+    (content,) = json.loads((ubiquitin / "ubiquitin_rank1_pae.json").read_text())
+    pae = np.array(content["predicted_aligned_error"])
+    assert pae.shape == (76, 76) and 0 < pae.min() < pae.max() <= content["max_predicted_aligned_error"]
+    assert pae[25, 29] < pae[25, 75]  # within the helix; to the loose tail
+    rows = list(
+        csv.DictReader((ubiquitin / "ubiquitin_confidence.tsv").read_text().splitlines(), delimiter="\t")
+    )
+    assert [(row["rank"], row["residue"]) for row in rows[:: 76 * 4]] == [("1", "-3"), ("5", "-3")]
+    plddt, errors = np.array([(row["plddt"], row["error"]) for row in rows[:76]], float).T
+    assert np.allclose(plddt, read_structure(ubiquitin / "ubiquitin_rank1.pdb").b_factors[:, 1], atol=0.06)
+    assert plddt[25] > plddt[75] and errors[25] < errors[75]
+
+
 def test_the_api_on_one_thread_writes_the_same_models(ubiquitin, tmp_path):
     options = funnelfold.PredictOptions(effort="quick", language_model="small", first_residue=-3)
     (result,) = funnelfold.predict(EXAMPLE, tmp_path, options, threads=1)
@@ -151,6 +165,16 @@ def test_a_failed_record_is_listed_and_the_same_command_finishes_it(tmp_path, mo
     assert predict(path, "-o", out, *NO_MODEL).exit_code == 0
     assert [row["status"] for row in table(out)] == ["done", "done"]
     assert snapshot(out / "two") == done
+
+
+def test_a_folder_from_before_the_confidence_files_is_resumed_untouched(tmp_path):
+    path, out, options = fasta(tmp_path, PEPTIDES), tmp_path / "out", (*NO_MODEL, "--search", "model-based")
+    assert predict(path, "-o", out, *options).exit_code == 0
+    for file in [*out.glob("*/*_pae.json"), *out.glob("*/*_confidence.tsv")]:
+        file.unlink()
+    before = snapshot(out / "one")
+    assert predict(path, "-o", out, *options).exit_code == 0
+    assert snapshot(out / "one") == before
 
 
 def test_another_run_is_refused_and_overwrite_removes_only_our_files(tmp_path):

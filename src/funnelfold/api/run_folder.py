@@ -12,6 +12,7 @@ from typing import Any
 from funnelfold import __version__
 from funnelfold.errors import InputError
 from funnelfold.formats.casp import casp_rr_text, casp_ts_text
+from funnelfold.formats.confidence import pae_text, residue_confidence_text
 from funnelfold.formats.files import write_atomic
 from funnelfold.formats.model_cif import modelcif_text
 from funnelfold.formats.pdb import atom_records, pdb_text
@@ -20,6 +21,7 @@ from funnelfold.prediction.options import PredictOptions
 from funnelfold.prediction.pipeline import MODELS, Prediction
 from funnelfold.protein.structure import SequenceRecord, Structure
 from funnelfold.protein.superposition import superpose
+from funnelfold.selection.confidence import LARGEST_ERROR
 
 FORMAT_VERSION = 1
 RUN, TABLE, SUMMARY = "run.json", "summary.tsv", "summary.json"
@@ -101,8 +103,9 @@ class RunFolder:
     def _files(self, name: str) -> list[Path]:
         """All that a record can have. The summary, which marks the rest as whole, is removed first."""
         others = SUMMARY, f"{name}.rr", f"{name}.ts", f"{name}_decoys.pdb", f"{name}_decoys.tsv"
+        confidence = f"{name}_rank1_pae.json", f"{name}_confidence.tsv"
         models = [model.with_suffix(suffix) for model in self._models(name) for suffix in (".pdb", ".cif")]
-        return [self.path / name / file for file in others] + models
+        return [self.path / name / file for file in others + confidence] + models
 
     def finished(self, record: SequenceRecord) -> RecordResult | None:
         summary, models = _read_json(self.path / record.name / SUMMARY), self._models(record.name)
@@ -123,6 +126,7 @@ class RunFolder:
                 modelcif_text(model.structure, path.stem, title, model.confidence.ptm),
             )
         write_atomic(folder / f"{name}.ts", casp_ts_text(name, structures))
+        self._write_confidence(name, prediction)
         if prediction.contacts is not None:
             write_atomic(
                 folder / f"{name}.rr",
@@ -131,6 +135,13 @@ class RunFolder:
         if self.options.keep_decoys:
             self._write_decoys(name, prediction)
         _write_json(folder / SUMMARY, self._summary(record, prediction))
+
+    def _write_confidence(self, name: str, prediction: Prediction) -> None:
+        pae = prediction.models[0].confidence.pae
+        assert pae is not None
+        write_atomic(self.path / name / f"{name}_rank1_pae.json", pae_text(pae, LARGEST_ERROR))
+        residues = [(x.structure, x.confidence.plddt, x.confidence.errors) for x in prediction.models]
+        write_atomic(self.path / name / f"{name}_confidence.tsv", residue_confidence_text(residues))
 
     def _write_decoys(self, name: str, prediction: Prediction) -> None:
         ensemble, first = prediction.ensemble, prediction.models[0].structure
@@ -157,7 +168,7 @@ class RunFolder:
             "versions": {"funnelfold": __version__} | {name: version(name) for name in DEPENDENCIES},
             "evidence": {
                 "language_model": self.options.language_model,
-                "contact_restraints": prediction.restraints,
+                **prediction.restraints,
                 "library": self.library,
             },
             "decoys": len(prediction.ensemble.decoys),

@@ -4,16 +4,30 @@ from dataclasses import dataclass
 
 from funnelfold.prediction.options import Effort
 from funnelfold.search.folding import Budget
+from funnelfold.search.hybrid import Rounds
 
 
 @dataclass(frozen=True)
 class Plan:
-    budget: Budget
+    rounds: Rounds  # of the hybrid search
+    budget: Budget  # of the other two
     relax_repeats: int
 
 
 PLANS: dict[Effort, Plan] = {
-    "quick": Plan(Budget(population=20, length=0.7, funnels=4, refined_per_funnel=2), relax_repeats=1),
-    "standard": Plan(Budget(population=80, length=1, funnels=8), relax_repeats=3),
-    "thorough": Plan(Budget(population=1000, length=2, funnels=40), relax_repeats=10),
+    "quick": Plan(
+        Rounds(founders=6, rounds=1, runs=4, patience=1, refined=5),
+        Budget(population=20, length=0.7, funnels=4, refined_per_funnel=2),
+        relax_repeats=1,
+    ),
+    "standard": Plan(
+        Rounds(founders=10, rounds=6, runs=6, patience=2, refined=8),
+        Budget(population=80, length=1, funnels=8),
+        relax_repeats=2,
+    ),
+    "thorough": Plan(
+        Rounds(founders=64, rounds=40, runs=24, patience=8, refined=32, length=2),
+        Budget(population=1000, length=2, funnels=40),
+        relax_repeats=10,
+    ),
 }

@@ -8,7 +8,7 @@ from funnelfold.errors import InputError
 Effort = Literal["quick", "standard", "thorough"]
 LanguageModelSize = Literal["large", "small", "none"]
 Contacts = Literal["language-model", "none"]
-Search = Literal["model-based", "monte-carlo"]
+Search = Literal["hybrid", "model-based", "monte-carlo"]
 Selector = Literal["auto", "energy", "prosa", "dope", "cluster"]
 
 
@@ -19,7 +19,7 @@ class PredictOptions:
     effort: Effort = "standard"
     language_model: LanguageModelSize = "large"
     contacts: Contacts = "language-model"  # without a language model there are none
-    search: Search = "model-based"
+    search: Search = "hybrid"
     select: Selector = "auto"
     seed: int = 0
     first_residue: int = 1

@@ -233,10 +233,15 @@ def gdt(model: Floats, reference: Floats) -> Gdt:
     return Gdt(counts.astype(float) / length, model, reference, motion)
 
 
+def tm_scale(length: int) -> float:
+    """The error, in Å, at which a residue gets half its TM-score."""
+    return 1.24 * (length - 15) ** (1 / 3) - 1.8 if length > 21 else 0.5
+
+
 def tm_score(model: Floats, reference: Floats, thorough: bool = True) -> float:
     """The TM-score (Zhang and Skolnick 2004), from 0 to 1. Not `thorough`, it tries a dozen or so seeds."""
     moving, fixed, count, length = _rows(model, reference)
-    d0 = 1.24 * (length - 15) ** (1 / 3) - 1.8 if length > 21 else 0.5
+    d0 = tm_scale(length)
     return (
         _search_tm(moving, fixed, _tm_seeds(count, thorough), d0, (TM_SEED_ROUNDS, TM_FINAL_ROUNDS)) / length
     )

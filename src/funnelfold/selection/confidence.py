@@ -1,28 +1,22 @@
-"""How far to trust a model: two logistic regressions on what the run itself has measured."""
+"""How far to trust a model: logistic regressions on its signals."""
 
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial.distance import cdist
 from scipy.special import expit
 
-from funnelfold.protein.local_structure import LocalStructure
-from funnelfold.protein.restraints import CONTACT_UPPER
-from funnelfold.protein.structure import Floats, Structure
-from funnelfold.scores.lddt import ca_lddt
-from funnelfold.scores.rigid import tm_score
+from funnelfold.protein.structure import Floats
+from funnelfold.selection.signals import Signals
 
 COEFFICIENTS = Path(__file__).with_name("confidence.npz")
 
 CONFIDENT_TM, SAME_FOLD_TM = 0.65, 0.45  # the verdict's thresholds on the predicted TM-score
 SHORTEST_FOLD = 30  # residues; a shorter peptide seldom has one structure, and the corpus holds none
-MOST_WITNESSES = 16  # decoys that a model is compared with
-LONG_RANGE = 12  # residues apart, from which a contact says something about the fold
-NEARBY = 10.0  # Å
+LEAST_ERROR, LARGEST_ERROR = 0.25, 31.75  # Å; the range that readers of AlphaFold's PAE files expect
 
 Verdict = Literal["confident", "uncertain", "unreliable"]
 
@@ -30,7 +24,9 @@ Verdict = Literal["confident", "uncertain", "unreliable"]
 @dataclass(frozen=True, eq=False)
 class Confidence:
     plddt: NDArray[np.float64]  # (L,) predicted CA lDDT, 0 to 100
+    errors: NDArray[np.float64]  # (L,) Å, a typical CA deviation once the model is superposed on the truth
     ptm: float  # predicted TM-score
+    pae: Floats | None  # (L, L) Å: the expected error of the column's CA when the row's residue is superposed
 
     @property
     def verdict(self) -> Verdict:
@@ -39,59 +35,58 @@ class Confidence:
         return "confident" if self.ptm >= CONFIDENT_TM else "uncertain"
 
 
-@dataclass(frozen=True, eq=False)
-class Signals:
-    """The regressions' inputs."""
+class Regression(NamedTuple):
+    """Each feature is held to the range that it was fitted on, so that nothing is extrapolated."""
 
-    residues: NDArray[np.float64]  # (L, features)
-    chain: NDArray[np.float64]  # (features,)
+    weights: NDArray[np.float64]  # the last is the intercept
+    lowest: NDArray[np.float64]
+    highest: NDArray[np.float64]
+
+    def terms(self, features: NDArray[np.floating], part: slice = slice(0, -1)) -> NDArray[np.float64]:
+        """What some of the features add to the logit; they lie along the last axis."""
+        held = np.clip(features, self.lowest[part], self.highest[part])
+        return np.einsum("...k,k->...", held, self.weights[part])
+
+    def __call__(self, features: NDArray[np.floating]) -> NDArray[np.float64]:
+        return expit(self.terms(features) + self.weights[-1])
 
 
-def measure_signals(
-    model: Structure, decoys: Floats, contacts: Floats | None, local: LocalStructure | None
-) -> Signals:
-    """Predicted contacts made and missed, agreement with the (N, L, 3) decoys, and sure local structure."""
-    length, witnesses = len(model), decoys[:: -(-len(decoys) // MOST_WITNESSES)]
-    points = np.where(np.isnan(model.cb), model.ca, model.cb)
-    distances = cdist(points, points)
-    expected = np.triu(contacts, LONG_RANGE) ** 2 if contacts is not None else np.zeros((length, length))
-    expected = expected + expected.T
-    made = (expected * (distances < CONTACT_UPPER + 1)).sum(axis=1)
-    missed = expected.sum(axis=1) - made
-    agreement = np.nan_to_num(np.mean([ca_lddt(other, model.ca).residues for other in witnesses], axis=0))
-    sureness = local.secondary.max(axis=1) if local else np.full(length, 0.5)
-    nearby = (distances < NEARBY) / (distances < NEARBY).sum(axis=1, keepdims=True)
-    support = np.sqrt(made.mean())
-    chain = [
-        support,
-        np.sqrt(np.maximum(missed.mean(), 0)),
-        sureness.mean(),
-        # Decoys that descend from one funnel agree even when nothing is known, so support must back them.
-        support * np.mean([tm_score(other, model.ca, thorough=False) for other in witnesses]),
-    ]
-    own = [
-        np.sqrt(np.einsum("ij,j->i", nearby, made)),
-        agreement,
-        sureness,
-        np.einsum("ij,j->i", nearby, sureness),
-    ]
-    return Signals(np.column_stack([*own, np.tile(chain, (length, 1))]), np.array(chain))
+def regression_name(guided: bool, quantity: str) -> str:
+    return f"{'guided' if guided else 'unguided'}_{quantity}"
 
 
 @cache
-def _coefficients() -> dict[str, NDArray[np.float64]]:
+def _regressions() -> dict[str, Regression]:
     with np.load(COEFFICIENTS) as archive:
-        return dict(archive)
+        return {name: Regression(*archive[name]) for name in archive}
 
 
-def estimate_confidence(signals: Signals, search: str) -> Confidence:
-    """Each search has its own fit, since independent runs agree less than the decoys of a few funnels."""
+def _aligned_errors(
+    regression: Regression, residues: NDArray[np.float64], pairs: Floats
+) -> NDArray[np.float64]:
+    """The features are those of the superposed residue, of the measured one, and of the pair."""
+    count = residues.shape[1]
+    logits = regression.terms(np.moveaxis(pairs, 0, -1), slice(2 * count, -1)) + regression.weights[-1]
+    logits += regression.terms(residues, slice(0, count))[:, None]
+    logits += regression.terms(residues, slice(count, 2 * count))
+    errors = LARGEST_ERROR * expit(logits)
+    np.fill_diagonal(errors, 0)
+    return errors
 
-    def predict(name: str, features: NDArray[np.float64]) -> NDArray[np.float64]:
-        weights = _coefficients()[f"{search}_{name}"]
-        return expit((features * weights[:-1]).sum(axis=-1) + weights[-1])
 
-    shortfall = min(len(signals.residues) / SHORTEST_FOLD, 1)
+def estimate_confidence(signals: Signals) -> Confidence:
+    def regression(quantity: str) -> Regression:
+        return _regressions()[regression_name(signals.guided, quantity)]
+
+    shortfall, pae = min(len(signals.residues) / SHORTEST_FOLD, 1), None
+    if signals.pairs is not None:
+        aligned = _aligned_errors(regression("pae"), signals.residues, signals.pairs) / shortfall
+        pae = aligned.clip(LEAST_ERROR, LARGEST_ERROR).astype(np.float32)
+    # Errors are fitted on a logarithmic scale between the two limits.
+    errors = LEAST_ERROR * (LARGEST_ERROR / LEAST_ERROR) ** regression("error")(signals.residues)
     return Confidence(
-        100 * shortfall * predict("plddt", signals.residues), shortfall * float(predict("ptm", signals.chain))
+        100 * shortfall * regression("plddt")(signals.residues),
+        np.minimum(errors / shortfall, LARGEST_ERROR),
+        shortfall * float(regression("ptm")(signals.chain)),
+        pae,
     )

@@ -1,6 +1,6 @@
 """The selectors: which decoys become the five models, and in what order."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import zip_longest
 
 import numpy as np
@@ -15,21 +15,28 @@ from funnelfold.selection.clusters import cluster_decoys
 
 LARGEST_CLUSTERS = 3  # that RBO Aleph draws from
 DISTINCT_RMSD = 1.5  # Å from every better model, so that the five are not one model five times
+DISTINCT_SHARE = 0.5  # or this much of the usual RMSD between independent runs, where that is more
+SPREAD_SAMPLE = 32
 
 SCORES: dict[str, Callable[[Refined], float]] = {
     "energy": lambda model: model.energy,
     "prosa": lambda model: prosa_energy(model.structure),
     "dope": lambda model: dope_energy(model.structure),
 }
-AUTO = "energy", "dope"  # whose z-scores are summed; chosen on the tuning sets
+AUTO = {"coarse": 1.0, "energy": 1.0, "dope": 1.0}  # weights of z-scores, chosen on the tuning sets
 
 
-def _order_by_score(models: Sequence[Refined], selector: str, dispatcher: Dispatcher) -> list[int]:
-    total = np.zeros(len(models))
-    for name in AUTO if selector == "auto" else [selector]:
-        scores = np.array(dispatcher.map(SCORES[name], models))
-        total += (scores - scores.mean()) / (scores.std() or 1)
-    return np.argsort(total, kind="stable").tolist()
+def _order_by_score(
+    ensemble: Ensemble, models: dict[int, Refined], selector: str, dispatcher: Dispatcher
+) -> list[int]:
+    indices, total = list(models), np.zeros(len(models))
+    for name, weight in (AUTO if selector == "auto" else {selector: 1}).items():
+        if name == "coarse":
+            scores = ensemble.energies[indices]
+        else:
+            scores = np.array(dispatcher.map(SCORES[name], list(models.values())))
+        total += weight * (scores - scores.mean()) / (scores.std() or 1)
+    return [indices[k] for k in np.argsort(total, kind="stable")]
 
 
 def _order_by_cluster(ensemble: Ensemble) -> list[int]:
@@ -51,18 +58,21 @@ def choose_finalists(ensemble: Ensemble, selector: str, count: int, dispatcher: 
     if selector == "cluster":
         order = _order_by_cluster(ensemble)
     else:
-        indices, models = zip(*ensemble.refined.items(), strict=True)
-        order = [indices[k] for k in _order_by_score(models, selector, dispatcher)]
+        order = _order_by_score(ensemble, ensemble.refined, selector, dispatcher)
+    spread = rmsd_matrix(np.stack([run.ca for run in ensemble.independent[:SPREAD_SAMPLE]]))
+    least = max(DISTINCT_RMSD, DISTINCT_SHARE * float(np.median(spread)))
     rmsd, distinct = rmsd_matrix(ensemble.ca[order]), [0]
     for k in range(1, len(order)):
-        if len(distinct) < count and rmsd[k, distinct].min() >= DISTINCT_RMSD:
+        if len(distinct) < count and rmsd[k, distinct].min() >= least:
             distinct.append(k)
     copies = [k for k in range(len(order)) if k not in distinct]
     return [order[k] for k in sorted((distinct + copies)[:count])]
 
 
-def rank_finalists(models: Sequence[Refined], selector: str, dispatcher: Dispatcher) -> list[Refined]:
-    """Relaxed finalists, best first. Clusters have already decided their order."""
-    if selector == "cluster":
-        return list(models)
-    return [models[k] for k in _order_by_score(models, selector, dispatcher)]
+def rank_finalists(
+    ensemble: Ensemble, relaxed: dict[int, Refined], selector: str, dispatcher: Dispatcher
+) -> list[int]:
+    """The indices of relaxed finalists, best first. Clusters have already decided their order."""
+    return (
+        list(relaxed) if selector == "cluster" else _order_by_score(ensemble, relaxed, selector, dispatcher)
+    )
