@@ -37,7 +37,7 @@ from training.geometry.sample import sample_chains
 from training.tuning_sets import tuning_chains
 
 QUICK = PredictOptions(effort="quick")
-OTHER_CHAINS = 84  # besides the tuning sets
+OTHER_CHAINS = 56  # besides the tuning sets
 PAIRS = 200  # of each chain, for PAE
 RIDGE = {True: 0.004, False: 0.015}  # on standardised weights, with and without guides
 FOLDS = 5

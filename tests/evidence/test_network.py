@@ -40,7 +40,7 @@ def test_soap_solves_an_ill_conditioned_regression_faster_than_adam(monkeypatch)
 
 
 def test_a_pass_visits_each_chain_once_and_new_chains_in_order():
-    steps = plan_steps([Pass(range(20), (48, 56), (1, 1)), Pass(range(10, 50), (56, 72), (1, 0))])
+    steps = plan_steps([Pass(range(20), (48, 56), (1, 1)), Pass(range(10, 50), (56, 72), (1, 0))], [100] * 50)
     second = [step.chain for step in steps[20:]]
     assert sorted(second) == list(range(10, 50)) != second
     assert [chain for chain in second if chain >= 20] == list(range(20, 50))

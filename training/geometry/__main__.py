@@ -8,10 +8,11 @@ import argparse
 from pathlib import Path
 
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import save
 
 from funnelfold.evidence.checkpoints import CHECKPOINTS
 from funnelfold.evidence.geometry_model import SHAPES, GeometryModel, weights_path
+from funnelfold.formats.files import write_atomic
 from funnelfold.protein.residues import UNKNOWN
 from training.geometry.feature_cache import FeatureCache
 from training.geometry.sample import sample_chains
@@ -24,7 +25,7 @@ PASSES = {
         Pass(range(1200), (48, 56), (2e-3, 2e-3)),
         Pass(range(1800), (56, 72), (2e-3, 1.7e-3)),
         Pass(range(600, 3400), (72, 80), (1.7e-3, 1.3e-3), doubling=True),
-        Pass(range(6000), (80, 100), (1.3e-3, 5e-5), doubling=True),
+        Pass(range(1600, 6000), (82, 102), (1.3e-3, 5e-5), long_crop=208),
     ),
     "small": (
         Pass(range(800), (48, 64), (3e-3, 2.5e-3)),
@@ -53,7 +54,9 @@ def main() -> None:
     network = train(SHAPES[options.size], passes, cache, watched, folder / "checkpoint.pt")
     network.types[UNKNOWN] = network.types[:UNKNOWN].mean(0)  # the corpus has no X
     weights = GeometryModel(cache.projection, network).state_dict()
-    save_file({name: x.half().contiguous() for name, x in weights.items()}, weights_path(options.size))
+    write_atomic(
+        weights_path(options.size), save({name: x.half().contiguous() for name, x in weights.items()})
+    )
     for name, valid in tuning.items():
         print(f"{name}: {report(network, cache, valid)}")
 

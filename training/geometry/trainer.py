@@ -32,6 +32,7 @@ class Pass(NamedTuple):
     crops: tuple[int, int]
     rates: tuple[float, float]
     doubling: bool = False  # of the crop at every DOUBLED_EVERY steps, so that large proteins are no surprise
+    long_crop: int = 0  # at every second step, for a chain that is longer still
 
 
 class Step(NamedTuple):
@@ -40,16 +41,19 @@ class Step(NamedTuple):
     rate: float
 
 
-def plan_steps(passes: Sequence[Pass]) -> list[Step]:
+def plan_steps(passes: Sequence[Pass], lengths: Sequence[int]) -> list[Step]:
     """Chains that no pass has seen come in their own order, so training can follow the making of features."""
     steps: list[Step] = []
     seen = 0
-    for number, (chains, crops, rates, doubling) in enumerate(passes):
+    for number, (chains, crops, rates, doubling, long_crop) in enumerate(passes):
         places = np.random.default_rng(number).random(len(chains))
         places[np.array(chains) >= seen] = np.sort(places[np.array(chains) >= seen])
         sizes, speeds = np.linspace(*crops, len(chains)), np.linspace(*rates, len(chains))
         sizes[::DOUBLED_EVERY] *= 1 + doubling
-        steps += [Step(chains[k], int(sizes[n]), float(speeds[n])) for n, k in enumerate(places.argsort())]
+        order = np.array(chains)[places.argsort()]
+        if long_crop:
+            sizes[::2][np.array(lengths)[order[::2]] > long_crop] = long_crop
+        steps += map(Step, order.tolist(), sizes.astype(int).tolist(), speeds.tolist())
         seen = max(seen, chains.stop)
     return steps
 
@@ -68,7 +72,8 @@ def train(
     torch.manual_seed(0)
     network = GeometryNetwork(shape)
     average = copy.deepcopy(network).eval().requires_grad_(False)
-    optimiser, done, steps = Soap(network.parameters()), 0, plan_steps(passes)
+    lengths = [len(chain.structure) for chain in cache.chains]
+    optimiser, done, steps = Soap(network.parameters()), 0, plan_steps(passes, lengths)
     if checkpoint.exists():
         done, weights, averaged, optimiser.states = torch.load(checkpoint)
         network.load_state_dict(weights)

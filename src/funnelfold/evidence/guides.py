@@ -24,16 +24,16 @@ class Settings:
     """Chosen on the tuning sets."""
 
     outline_pairs: float = 20  # for each residue, the most informative first
-    cb_pairs: float = 25
-    ca_pairs: float = 10
+    cb_pairs: float = 18
+    ca_pairs: float = 45
     outline_blur: float = 1.5  # Å
-    well_blur: float = 1.0  # Å
+    well_blur: float = 0.5  # Å
     well_depth: float = 9.0  # kT for a density of one per Å
-    outline_share: float = 0.15  # of the outline that the final curves keep
+    outline_share: float = 0.4  # of the outline that the final curves keep
     least_density: float = 1e-4  # per Å; it bounds what a wrong prediction can cost
     least_bond: float = 0.3  # probability of N and O within 5 Å
-    bond_weight: float = 2.0
-    least_closeness: float = 0.6
+    bond_weight: float = 4.0
+    least_closeness: float = 0.7
     least_separation: int = 4  # closer residues are turned by their torsions
     least_angle: float = 0.01  # probability of any bin
 

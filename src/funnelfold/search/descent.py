@@ -13,16 +13,16 @@ from funnelfold.search.annealing import Decoy, minimise
 OUTLINE = Weights(clash=0.02, ramachandran=2, restraints=1, orientations=0.5)
 FINAL = Weights(
     clash=4,
-    burial=2,
-    packing=1,
-    pair=0.7,
+    burial=4,
+    packing=2,
+    pair=1.5,
     local_hydrogen_bond=3,
     hydrogen_bond=5,
     strand_pairing=1,
     compactness=2,
     ramachandran=3,
-    restraints=1,
-    orientations=0.7,
+    restraints=0.7,
+    orientations=0.3,
     predicted_burial=2,
 )
 SOFT_CLASH = 0.3

@@ -19,7 +19,8 @@ from funnelfold.search.funnels import find_funnels, share_runs
 from funnelfold.search.relax import Refined, refine_briefly, relax
 from funnelfold.search.schedule import STAGES, Problem, run_stage, starting_torsions, with_generators
 
-CONTACT_WEIGHT, DISTANCE_WEIGHT = 2.0, 0.15  # of the restraints, beside the all-atom energy
+CONTACT_WEIGHT, DISTANCE_WEIGHT = 2.0, 0.12  # of the restraints, beside the all-atom energy
+ALL_ATOM_DISTANCES = 30  # for each residue
 WITNESSES = 5  # independent runs that the model-based search adds, for the sake of confidence
 
 
@@ -69,7 +70,8 @@ def all_atom_restraints(problem: Problem) -> Restraints:
         return problem.restraints.scaled(CONTACT_WEIGHT)
     distances = problem.guides.distances
     real = HAS_ATOM[residue_types(problem.sequence)[distances.residues], distances.atoms].all(axis=1)
-    return distances[np.flatnonzero(real)].scaled(DISTANCE_WEIGHT)
+    deepest = np.argsort(-np.ptp(distances.curves, axis=1) * real, kind="stable")[: np.sum(real)]
+    return distances[np.sort(deepest[: ALL_ATOM_DISTANCES * len(problem.sequence)])].scaled(DISTANCE_WEIGHT)
 
 
 def refine_decoys(
