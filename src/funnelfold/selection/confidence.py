@@ -15,7 +15,7 @@ from funnelfold.selection.signals import Signals
 COEFFICIENTS = Path(__file__).with_name("confidence.npz")
 
 CONFIDENT_TM, SAME_FOLD_TM = 0.65, 0.45  # the verdict's thresholds on the predicted TM-score
-SHORTEST_FOLD = 30  # residues; a shorter peptide seldom has one structure, and the corpus holds none
+SHORTEST_FOLD = 30  # residues; a shorter peptide or repeat seldom has one structure, and the corpus has none
 LEAST_ERROR, LARGEST_ERROR = 0.25, 31.75  # Å; the range that readers of AlphaFold's PAE files expect
 
 Verdict = Literal["confident", "uncertain", "unreliable"]
@@ -78,7 +78,7 @@ def estimate_confidence(signals: Signals) -> Confidence:
     def regression(quantity: str) -> Regression:
         return _regressions()[regression_name(signals.guided, quantity)]
 
-    shortfall, pae = min(len(signals.residues) / SHORTEST_FOLD, 1), None
+    shortfall, pae = min(signals.variety / SHORTEST_FOLD, 1), None
     if signals.pairs is not None:
         aligned = _aligned_errors(regression("pae"), signals.residues, signals.pairs) / shortfall
         pae = aligned.clip(LEAST_ERROR, LARGEST_ERROR).astype(np.float32)

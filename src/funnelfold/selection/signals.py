@@ -28,12 +28,14 @@ LONG_RANGE = 12  # residues apart, from which a pair says something about the fo
 NEARBY = 10.0  # Å
 CONSENSUS_SCALE = 3.9  # Å, ModFOLD's
 UNKNOWN_ERROR = 12.0  # Å, of a distance that the network did not predict
+REPEAT = 4  # residues that must match
 _STEP = 0.25  # Å between the rows of `_tables`
 
 
 @dataclass(frozen=True, eq=False)
 class Signals:
     guided: bool  # by predicted distances; without them there are fewer signals
+    variety: int  # the length, not counting stretches that repeat earlier ones
     residues: NDArray[np.float64]  # (L, features), the chain's among them
     chain: NDArray[np.float64]  # (features,)
     pairs: Floats | None  # (features, L, L)
@@ -143,4 +145,5 @@ def measure_signals(
     around = np.einsum("ij,jk->ik", nearby, residues) / nearby.sum(axis=1, keepdims=True)
     columns = residues, around, gaussian_filter1d(residues, 2, axis=0), np.tile(chain, (len(index), 1))
     pairs = np.stack([square for part in parts for square in part.pairs]) if with_pairs else None
-    return Signals(geometry is not None, np.hstack(columns), chain, pairs)
+    variety = len({structure.sequence[k : k + REPEAT] for k in index})
+    return Signals(geometry is not None, variety, np.hstack(columns), chain, pairs)
