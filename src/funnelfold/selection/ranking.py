@@ -23,7 +23,7 @@ SCORES: dict[str, Callable[[Refined], float]] = {
     "prosa": lambda model: prosa_energy(model.structure),
     "dope": lambda model: dope_energy(model.structure),
 }
-AUTO = {"coarse": 1.0, "energy": 1.0, "dope": 1.0}  # weights of z-scores, chosen on the tuning sets
+AUTO = {"coarse": 1.0, "energy": 1.0, "dope": 1.0}  # weights of z-scores
 
 
 def _order_by_score(
