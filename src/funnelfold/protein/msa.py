@@ -1,7 +1,7 @@
 """A multiple sequence alignment: N homologues in the L columns of one query."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import numpy as np
@@ -19,8 +19,9 @@ STATES = GAP + 1
 SAME_FAMILY = 0.8  # identity from which rows share one weight; two gaps count as identical, as in GREMLIN
 PSEUDOCOUNT = 5.0  # effective sequences that BLOSUM62 adds to each column of a profile
 
-MOST_ROWS = 30_000
-MOST_CELLS = 15_000_000  # rows times columns
+LONGEST_QUERY = 2500  # residues
+MOST_ROWS = 20_000
+MOST_CELLS = 10_000_000  # rows times columns
 SAMPLED_ROWS = 4096  # that stand for an alignment too large to compare all against all
 
 _GROUP, _TILE = 8, 512  # columns compared in one pass; rows that stay in cache
@@ -32,6 +33,7 @@ class Msa:
     rows: Rows  # (N, L) indices into `residues.ALPHABET`, the query first; GAP for gaps and unknown letters
     name: str = ""  # of the query, safe as a file name
     left_out: int = 0  # rows of the source that `thinned` dropped
+    notes: tuple[str, ...] = ()  # what reading chose or changed
 
     @cached_property
     def weights(self) -> Floats:
@@ -80,7 +82,7 @@ class Msa:
             merit = (rows != GAP).mean(axis=1) ** 2 / relatives / (1 - random.random(len(rows)))
             merit[0] = math.inf
             kept = kept[np.sort(np.argsort(-merit, kind="stable")[:count])]
-        return Msa(self.sequence, self.rows[kept], self.name, self.left_out + len(self.rows) - len(kept))
+        return replace(self, rows=self.rows[kept], left_out=self.left_out + len(self.rows) - len(kept))
 
 
 @cache
@@ -108,11 +110,12 @@ def _neighbours(rows: Rows, others: Rows) -> NDArray[np.int32]:
 
 @inlined
 def _add_matches(matches: Array, states: Array, columns: Array) -> None:
-    a, b, c, d, e, f, g, h = states
+    wanted = states[0], states[1], states[2], states[3], states[4], states[5], states[6], states[7]
     for m in range(_TILE):
-        first = (columns[0, m] == a) + (columns[1, m] == b) + (columns[2, m] == c) + (columns[3, m] == d)
-        second = (columns[4, m] == e) + (columns[5, m] == f) + (columns[6, m] == g) + (columns[7, m] == h)
-        matches[m] += np.uint8(first + second)
+        same = np.uint8(0)  # casts keep the sum in bytes, 32 to a register
+        for k in range(_GROUP):
+            same = np.uint8(same + np.uint8(columns[k, m] == wanted[k]))
+        matches[m] += same
 
 
 @kernel

@@ -1,0 +1,241 @@
+"""Alignments as users have them: A3M, A2M, aligned FASTA, Stockholm, Clustal, or bare rows.
+
+The records are split here, since Easel's parsers pad every insertion of an A3M file into memory and do not
+name the record whose length is wrong.
+"""
+
+import re
+import string
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+import numpy as np
+
+from funnelfold.errors import InputError
+from funnelfold.formats.fasta import _STAND_INS, _clean, _RecordError, read_sequences
+from funnelfold.formats.files import MEGABYTE, UniqueNames, open_text
+from funnelfold.protein.msa import GAP, LONGEST_QUERY, Msa, Rows
+from funnelfold.protein.residues import residue_types
+
+LARGEST_FILE = 1024  # MB, unpacked
+MOST_RECORDS = 1_000_000
+MOST_CELLS = 250_000_000  # records times residues of the query
+CHANCE_IDENTITY = 0.15  # below it, a few rows without a gap are no alignment
+FEW_ROWS = 10
+
+_GAPS = "-.~"
+_WITHOUT_GAPS = str.maketrans("", "", _GAPS + "*")
+_WITHOUT_INSERTIONS = str.maketrans("", "", string.ascii_lowercase + ".")
+_MODELLED = str.maketrans(_STAND_INS)
+_FOREIGN = re.compile(r"[^A-Za-z.~*-]")
+_BLOCK_HEADER = re.compile(r"#\s*STOCKHOLM|CLUSTAL |MUSCLE \(", re.IGNORECASE)
+_ANNOTATION = re.compile(r"(ss|sa|aa)_(pred|conf|dssp)$|Consensus$|.*_consensus$")  # HH-suite's
+_COMPLEX_HEADER = re.compile(r"#\d+(,\d+)+\s+\d+(,\d+)+$")  # ColabFold's lengths and copies of chains
+
+
+class _Record(NamedTuple):
+    number: int
+    name: str  # empty for a bare row
+    text: str
+
+    def __str__(self) -> str:
+        return f"record {self.number} ({self.name[:60]})" if self.name else f"row {self.number}"
+
+    @property
+    def residues(self) -> str:
+        return self.text.translate(_WITHOUT_GAPS).upper().translate(_MODELLED)
+
+
+class _Fault(Exception):
+    """What is wrong with the file, less its path."""
+
+
+def read_msa(path: Path | str, target: str | None = None) -> Msa:
+    """The alignment in the columns of its query, thinned if it is huge. One plain sequence gives one row.
+
+    The query is the first row. Given the `target` sequence, it is the first row that spells it.
+    """
+    path = Path(path)
+    try:
+        with open_text(path) as stream:
+            alignments = _alignments(_lines(stream))
+        if _is_plain_sequence(alignments, target):
+            plain = read_sequences(path, LONGEST_QUERY)[0]
+            alignments = [[_Record(1, plain.name, plain.sequence)]]
+            notes = plain.notes
+        else:
+            notes = ()
+        records, choices = _query_first(alignments, target)
+        msa = _build(records, target)
+    except _Fault as fault:
+        raise InputError(f"{path}: {fault}.") from None
+    name = UniqueNames().claim(records[0].name or path.name.partition(".")[0], "query")
+    return replace(msa, name=name, notes=(*notes, *choices, *msa.notes)).thinned()
+
+
+def _lines(stream: TextIO) -> Iterator[str]:
+    """The lines that hold something. MMseqs2 and HH-suite leave NUL bytes between records."""
+    size = 0
+    while line := stream.readline(MEGABYTE):
+        if (not size and line.startswith("\ufffd")) or len(line) == MEGABYTE:
+            raise _Fault("not an alignment in plain text; save it as A3M, FASTA or Stockholm in UTF-8")
+        size += len(line)
+        if size > LARGEST_FILE * MEGABYTE:
+            raise _Fault(f"larger than the limit of {LARGEST_FILE} MB; keep fewer rows, or save it as A3M")
+        if line := line.replace("\0", "").lstrip("\ufeff").strip():
+            yield line
+
+
+def _alignments(lines: Iterator[str]) -> list[list[_Record]]:
+    """The records of each alignment. Only Stockholm files hold more than one."""
+    for line in lines:
+        if _BLOCK_HEADER.match(line):
+            if found := list(filter(None, map(_records, _interleaved(lines)))):
+                return found
+        elif _COMPLEX_HEADER.match(line):
+            raise _Fault("this is the alignment of a complex; give that of a single chain")
+        elif not line.startswith(("#", ";")):
+            content = (each for each in chain([line], lines) if not each.startswith(("#", ";", "//")))
+            if records := _records(_headed(content) if line[0] == ">" else (("", [row]) for row in content)):
+                return [records]
+    raise _Fault("holds no sequence")
+
+
+def _headed(lines: Iterable[str]) -> Iterator[tuple[str, list[str]]]:
+    name, parts = "", list[str]()
+    for line in lines:
+        if line[0] == ">":
+            if name:
+                yield name, parts
+            name, parts = (line[1:].split(maxsplit=1) or ["unnamed"])[0], []
+        else:
+            parts.append(line)
+    yield name, parts
+
+
+def _interleaved(lines: Iterable[str]) -> Iterator[Iterable[tuple[str, list[str]]]]:
+    """Lines of a name and a piece of its row, which Clustal may follow with a residue number."""
+    pieces: dict[str, list[str]] = defaultdict(list)
+    for line in chain(lines, ["//"]):
+        if line == "//" or len(pieces) > MOST_RECORDS:
+            yield ((name, pieces.pop(name)) for name in list(pieces))
+        elif line[0] != "#" and line.strip("*:. "):
+            name, *piece = line.split()
+            pieces[name].append("".join(piece).rstrip(string.digits))
+
+
+def _records(entries: Iterable[tuple[str, list[str]]]) -> list[_Record]:
+    records = []
+    for number, (name, parts) in enumerate(entries, 1):
+        if number > MOST_RECORDS:
+            raise _Fault(f"more rows than the limit of {MOST_RECORDS:,}; keep the best")
+        if not _ANNOTATION.match(name):
+            records.append(_Record(number, name, "".join("".join(parts).split()).removesuffix("*")))
+    return records
+
+
+def _unrelated(texts: list[str]) -> bool:
+    """Whether the texts have no gap, and match the first no better than by chance."""
+    if len(texts) < 2 or any(gap in text for text in texts for gap in _GAPS):
+        return False
+    same = [a == b for text in texts[1:100] for a, b in zip(texts[0].upper(), text.upper(), strict=False)]
+    return sum(same) < CHANCE_IDENTITY * len(same)
+
+
+def _is_plain_sequence(alignments: list[list[_Record]], target: str | None) -> bool:
+    """One sequence that is typed loosely, or that has no header and is wrapped so as to look like rows."""
+    records = alignments[0]
+    if records[0].name:
+        return len(records) == 1 and records[0].number == 1 and bool(_FOREIGN.search(records[0].text))
+    if len(records) > LONGEST_QUERY or any(gap in each.text for each in records for gap in _GAPS):
+        return False
+    lines = [each.residues.strip(string.digits) for each in records]
+    if len(records) == 1 or any(each.text.strip(string.digits) != each.text for each in records):
+        return True
+    if target is not None:
+        return "".join(lines) == target
+    wrapped = len(set(map(len, lines[:-1]))) == 1 and len(lines[-1]) <= len(lines[0])
+    short = sum(map(len, lines)) <= LONGEST_QUERY
+    return wrapped and short and (_unrelated(lines) or len(lines[-1]) < min(FEW_ROWS, len(lines[0]) / 2))
+
+
+def _first_difference(query: str, target: str) -> int | None:
+    """Search programs write X for the residues that they do not know, so X differs from none."""
+    for index, pair in enumerate(zip(query, target, strict=False)):
+        if pair[0] != pair[1] and "X" not in pair:
+            return index
+    return None if len(query) == len(target) else min(len(query), len(target))
+
+
+def _query_first(alignments: list[list[_Record]], target: str | None) -> tuple[list[_Record], list[str]]:
+    """The records of the alignment to use, and notes on the choices made."""
+    which = row = 0
+    if target is not None and _first_difference(alignments[0][0].residues, target) is not None:
+        places = (
+            (which, row)
+            for which, records in enumerate(alignments)
+            for row, record in enumerate(records)
+            if record.residues == target
+        )
+        which, row = next(places, (0, 0))
+    records, notes = alignments[which], []
+    if len(alignments) > 1:
+        notes.append(f"The file holds {len(alignments)} alignments; number {which + 1} is used.")
+    if row:
+        records.insert(0, records.pop(row))
+        notes.append(f"The query is {records[0]}, the first to match the sequence.")
+    return records, notes
+
+
+def _build(records: list[_Record], target: str | None) -> Msa:
+    query = records[0]
+    for record in records:
+        if foreign := _FOREIGN.search(record.text):
+            cause = "is neither an amino acid nor a gap"
+            cause = "separates chains; give a single chain" if foreign[0] in ":/" else cause
+            cause = "follows text that has no header" if foreign[0] == ">" else cause
+            raise _Fault(f"{record}, column {foreign.start() + 1}: {foreign[0]!r} {cause}")
+    try:
+        sequence, notes = _clean([re.sub("[-.~]", "", query.text)], LONGEST_QUERY)
+    except _RecordError as fault:
+        raise _Fault(f"{query}, {fault}") from None
+    if target is not None and (index := _first_difference(sequence, target)) is not None:
+        found, wanted = (text[index : index + 1] or "its end" for text in (sequence, target))
+        raise _Fault(
+            f"the query, {query}, differs from the target at residue {index + 1}: {found} where the target "
+            f"has {wanted} (lengths {len(sequence)} and {len(target)}); give an alignment of this sequence"
+        )
+    if len(records) * len(sequence) > MOST_CELLS:
+        raise _Fault(f"{len(records):,} rows are over the limit of {MOST_CELLS // len(sequence):,} here")
+    if target is None and len(records) <= FEW_ROWS and _unrelated([each.text for each in records]):
+        raise _Fault(_not_aligned(records))
+    rows = _rows(records)
+    rows[0] = residue_types(target or sequence)
+    return Msa(target or sequence, rows, notes=notes)
+
+
+def _not_aligned(records: list[_Record]) -> str:
+    return f"its {len(records)} sequences are not aligned; give one sequence, or an alignment"
+
+
+def _rows(records: list[_Record]) -> Rows:
+    """Rows of one length are columns as they stand. Otherwise lower case marks insertions, as in A3M."""
+    query = records[0].text
+    in_columns = all(len(record.text) == len(query) for record in records) or query.islower()
+    aligned = query if in_columns else query.translate(_WITHOUT_INSERTIONS)
+    columns = np.flatnonzero([letter.isalpha() for letter in aligned])
+    # No homologue is aligned to a residue that the query itself has as an insertion.
+    placed = np.flatnonzero([in_columns or letter.isupper() for letter in query if letter.isalpha()])
+    rows = np.full((len(records), sum(map(str.isalpha, query))), GAP, np.uint8)
+    for row, record in zip(rows, records, strict=True):
+        text = record.text if in_columns else record.text.translate(_WITHOUT_INSERTIONS)
+        if len(text) != len(aligned):
+            fault = f"{record} has {len(text)} aligned columns where the query has {len(aligned)}"
+            gapped = any("-" in each.text for each in records)
+            raise _Fault(f"{fault}; mend or remove it" if gapped else f"{fault}, so {_not_aligned(records)}")
+        row[placed] = residue_types(text.upper().translate(_MODELLED))[columns]
+    return rows
