@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 from funnelfold.protein.geometry import ideal_cb
 from funnelfold.protein.restraints import CONTACT_UPPER
-from funnelfold.protein.structure import Structure
+from funnelfold.protein.structure import Floats, Structure
 
 Range = Literal["medium", "long", "both"]
 SEPARATIONS = {"medium": (12, 23), "long": (24, np.inf), "both": (12, np.inf)}  # residues, inclusive
@@ -28,17 +28,23 @@ class ContactScores(NamedTuple):
     xd: float | None  # how much closer they are than pairs at random; 0 for chance
 
 
-def contact_distances(reference: Structure, positions: NDArray[np.integer], length: int) -> NDArray:
-    """(length, length) distances between CB atoms, CA for Gly, and NaN where the reference does not tell.
-
-    `positions` gives each of its residues' index in the sequence, or -1. A lost CB is rebuilt.
-    """
+def contact_points(reference: Structure) -> Floats:
+    """(L, 3) CB atoms, CA for Gly. A lost CB is rebuilt from the backbone, or else is NaN."""
     found = reference.cb
-    if np.isnan(found).any():
-        found = np.where(np.isnan(found), ideal_cb(reference), found)
+    return np.where(np.isnan(found), ideal_cb(reference), found) if np.isnan(found).any() else found
+
+
+def contact_distances(reference: Structure, positions: NDArray[np.integer], length: int) -> NDArray:
+    """(length, length), NaN where the reference does not tell. `positions` is as in `score_contacts`."""
     points = np.full((length, 3), np.nan)
-    points[positions[positions >= 0]] = found[positions >= 0]
+    points[positions[positions >= 0]] = contact_points(reference)[positions >= 0]
     return cdist(points, points)
+
+
+def top_pairs(scores: NDArray[np.floating], distances: NDArray[np.floating], count: int) -> NDArray[np.intp]:
+    """Up to (count, 2): the best medium- and long-range pairs of those whose distance is known."""
+    pairs = np.argwhere(np.triu(~np.isnan(scores) & ~np.isnan(distances), int(SEPARATIONS["both"][0])))
+    return pairs[np.argsort(-scores[pairs[:, 0], pairs[:, 1]], kind="stable")[:count]]
 
 
 @dataclass(frozen=True, eq=False)
