@@ -166,7 +166,9 @@ def table_bounds(sheet: Sheet, sequence: str, first_residue: int) -> tuple[Bound
     bounds = Bounds(
         table[:, :2].astype(np.int32),
         table[:, 2:4].astype(np.int32),
-        *(table[:, column].astype(np.float32) for column in (4, 5, 6)),
+        table[:, 4].astype(np.float32),
+        table[:, 5].astype(np.float32),
+        table[:, 6].astype(np.float32),
         table[:, 7].astype(np.uint8),
         table[:, 8].astype(np.int32),
     )

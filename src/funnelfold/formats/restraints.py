@@ -65,7 +65,9 @@ def _rr_bounds(listed: ContactList, sequence: str, first_residue: int) -> Bounds
     return Bounds(
         residues,
         np.where(HAS_ATOM[residue_types(sequence)[residues], CB], CB, CA).astype(np.int32),
-        *(values.astype(np.float32) for values in (lower, upper, listed.scores)),
+        lower.astype(np.float32),
+        upper.astype(np.float32),
+        listed.scores.astype(np.float32),
         np.where(upper == CONTACT_UPPER, Kind.CONTACT, Kind.DISTANCE).astype(np.uint8),
         listed.lines,
     )

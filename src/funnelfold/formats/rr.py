@@ -70,9 +70,11 @@ class ContactList:
 
 def is_rr(path: Path) -> bool:
     """Whether a file starts like an RR file rather than like sequences."""
+    if path.is_fifo():  # what is read here would be lost
+        raise InputError(f"{path}: a pipe cannot be used; save its content in a file.")
     with open_text(path) as stream:
         start = stream.read(SNIFFED)
-    return bool(_RR_LINE.search(start) or re.fullmatch(r"\s*\d[\d\s]*", start))
+    return bool(_RR_LINE.search(start) or re.fullmatch(r"\s*-?\d[-\d\s]*", start))
 
 
 def read_rr(path: Path | str) -> ContactList:
