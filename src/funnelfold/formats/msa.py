@@ -16,16 +16,17 @@ from typing import NamedTuple, TextIO
 import numpy as np
 
 from funnelfold.errors import InputError
-from funnelfold.formats.fasta import _STAND_INS, _clean, _RecordError, read_sequences
+from funnelfold.formats.fasta import _CAUSES, _PIR_HEADER, _STAND_INS, _clean, _RecordError, read_sequences
 from funnelfold.formats.files import MEGABYTE, UniqueNames, open_text
 from funnelfold.protein.msa import GAP, LONGEST_QUERY, Msa, Rows
-from funnelfold.protein.residues import residue_types
+from funnelfold.protein.residues import AMINO_ACIDS, residue_types
 
 LARGEST_FILE = 1024  # MB, unpacked
 MOST_RECORDS = 1_000_000
 MOST_CELLS = 250_000_000  # records times residues of the query
 CHANCE_IDENTITY = 0.15  # below it, a few rows without a gap are no alignment
 FEW_ROWS = 10
+SHORTEST_ROW = 20  # residues; the identity of fewer tells nothing
 
 _GAPS = "-.~"
 _WITHOUT_GAPS = str.maketrans("", "", _GAPS + "*")
@@ -41,6 +42,7 @@ class _Record(NamedTuple):
     number: int
     name: str  # empty for a bare row
     text: str
+    typed: str = ""  # the first record keeps its spaces, which tell words from residues
 
     def __str__(self) -> str:
         return f"record {self.number} ({self.name[:60]})" if self.name else f"row {self.number}"
@@ -59,22 +61,26 @@ def read_msa(path: Path | str, target: str | None = None) -> Msa:
 
     The query is the first row. Given the `target` sequence, it is the first row that spells it.
     """
-    path = Path(path)
+    path, notes = Path(path), tuple[str, ...]()
     try:
         with open_text(path) as stream:
             alignments = _alignments(_lines(stream))
-        if _is_plain_sequence(alignments, target):
-            plain = read_sequences(path, LONGEST_QUERY)[0]
-            alignments = [[_Record(1, plain.name, plain.sequence)]]
-            notes = plain.notes
-        else:
-            notes = ()
+        if _is_bare_sequence(alignments[0], target):
+            bare = read_sequences(path, LONGEST_QUERY)[0]
+            alignments, notes = [[_Record(1, bare.name, bare.sequence, bare.sequence)]], bare.notes
         records, choices = _query_first(alignments, target)
         msa = _build(records, target)
     except _Fault as fault:
         raise InputError(f"{path}: {fault}.") from None
     name = UniqueNames().claim(records[0].name or path.name.partition(".")[0], "query")
     return replace(msa, name=name, notes=(*notes, *choices, *msa.notes)).thinned()
+
+
+def a3m_text(name: str, msa: Msa) -> str:
+    """The query under `name`, then the numbered homologues."""
+    letters = np.frombuffer(f"{AMINO_ACIDS}-".encode(), np.uint8)
+    rows = (f">{number}\n{letters[row].tobytes().decode()}\n" for number, row in enumerate(msa.rows[1:], 1))
+    return f">{name}\n{msa.sequence}\n" + "".join(rows)
 
 
 def _lines(stream: TextIO) -> Iterator[str]:
@@ -94,7 +100,7 @@ def _alignments(lines: Iterator[str]) -> list[list[_Record]]:
     """The records of each alignment. Only Stockholm files hold more than one."""
     for line in lines:
         if _BLOCK_HEADER.match(line):
-            if found := list(filter(None, map(_records, _interleaved(lines)))):
+            if found := list(filter(None, map(_records, _interleaved(lines, line[0] == "#")))):
                 return found
         elif _COMPLEX_HEADER.match(line):
             raise _Fault("this is the alignment of a complex; give that of a single chain")
@@ -105,27 +111,31 @@ def _alignments(lines: Iterator[str]) -> list[list[_Record]]:
     raise _Fault("holds no sequence")
 
 
-def _headed(lines: Iterable[str]) -> Iterator[tuple[str, list[str]]]:
+def _headed(lines: Iterator[str]) -> Iterator[tuple[str, list[str]]]:
     name, parts = "", list[str]()
     for line in lines:
         if line[0] == ">":
             if name:
                 yield name, parts
             name, parts = (line[1:].split(maxsplit=1) or ["unnamed"])[0], []
+            if _PIR_HEADER.match(name):  # the next line is a description
+                name, _ = name[3:] or "unnamed", next(lines, "")
         else:
             parts.append(line)
     yield name, parts
 
 
-def _interleaved(lines: Iterable[str]) -> Iterator[Iterable[tuple[str, list[str]]]]:
+def _interleaved(lines: Iterable[str], stockholm: bool) -> Iterator[Iterable[tuple[str, list[str]]]]:
     """Lines of a name and a piece of its row, which Clustal may follow with a residue number."""
     pieces: dict[str, list[str]] = defaultdict(list)
-    for line in chain(lines, ["//"]):
+    for line in chain(lines, [] if stockholm else ["//"]):
         if line == "//" or len(pieces) > MOST_RECORDS:
             yield ((name, pieces.pop(name)) for name in list(pieces))
         elif line[0] != "#" and line.strip("*:. "):
             name, *piece = line.split()
             pieces[name].append("".join(piece).rstrip(string.digits))
+    if pieces:
+        raise _Fault("it is cut short: a Stockholm alignment ends with '//'")
 
 
 def _records(entries: Iterable[tuple[str, list[str]]]) -> list[_Record]:
@@ -134,7 +144,9 @@ def _records(entries: Iterable[tuple[str, list[str]]]) -> list[_Record]:
         if number > MOST_RECORDS:
             raise _Fault(f"more rows than the limit of {MOST_RECORDS:,}; keep the best")
         if not _ANNOTATION.match(name):
-            records.append(_Record(number, name, "".join("".join(parts).split()).removesuffix("*")))
+            typed = "\n".join(parts)
+            text = "".join(typed.split()) if name else typed  # a space in a bare row may follow a name
+            records.append(_Record(number, name, text.removesuffix("*"), "" if records else typed))
     return records
 
 
@@ -146,21 +158,20 @@ def _unrelated(texts: list[str]) -> bool:
     return sum(same) < CHANCE_IDENTITY * len(same)
 
 
-def _is_plain_sequence(alignments: list[list[_Record]], target: str | None) -> bool:
-    """One sequence that is typed loosely, or that has no header and is wrapped so as to look like rows."""
-    records = alignments[0]
-    if records[0].name:
-        return len(records) == 1 and records[0].number == 1 and bool(_FOREIGN.search(records[0].text))
-    if len(records) > LONGEST_QUERY or any(gap in each.text for each in records for gap in _GAPS):
+def _is_bare_sequence(records: list[_Record], target: str | None) -> bool:
+    """Whether lines without a header are one wrapped sequence, and not the rows that they look like."""
+    if records[0].name or len(records) > LONGEST_QUERY:
         return False
-    lines = [each.residues.strip(string.digits) for each in records]
-    if len(records) == 1 or any(each.text.strip(string.digits) != each.text for each in records):
+    text = "".join(record.text for record in records)
+    if any(gap in text for gap in _GAPS):
+        return False
+    lines = ["".join(record.residues.split()) for record in records]
+    if len(lines) == 1 or re.search(r"\b\d+\b", text) or "".join(lines) == target:
         return True
-    if target is not None:
-        return "".join(lines) == target
     wrapped = len(set(map(len, lines[:-1]))) == 1 and len(lines[-1]) <= len(lines[0])
+    stub = len(lines) == 2 and len(lines[1]) < min(SHORTEST_ROW, len(lines[0]) / 2)
     short = sum(map(len, lines)) <= LONGEST_QUERY
-    return wrapped and short and (_unrelated(lines) or len(lines[-1]) < min(FEW_ROWS, len(lines[0]) / 2))
+    return wrapped and short and lines[0] != target and (stub or _unrelated(lines))
 
 
 def _first_difference(query: str, target: str) -> int | None:
@@ -191,16 +202,19 @@ def _query_first(alignments: list[list[_Record]], target: str | None) -> tuple[l
     return records, notes
 
 
+def _check_letters(record: _Record) -> None:
+    if foreign := _FOREIGN.search(record.text):
+        cause = _CAUSES.get(foreign[0], "is neither an amino acid nor a gap")
+        raise _Fault(f"{record}, column {foreign.start() + 1}: {foreign[0]!r} {cause}")
+
+
 def _build(records: list[_Record], target: str | None) -> Msa:
-    query = records[0]
-    for record in records:
-        if foreign := _FOREIGN.search(record.text):
-            cause = "is neither an amino acid nor a gap"
-            cause = "separates chains; give a single chain" if foreign[0] in ":/" else cause
-            cause = "follows text that has no header" if foreign[0] == ">" else cause
-            raise _Fault(f"{record}, column {foreign.start() + 1}: {foreign[0]!r} {cause}")
+    query, alone = records[0], len(records) == 1
+    if not alone:
+        for record in records:
+            _check_letters(record)
     try:
-        sequence, notes = _clean([re.sub("[-.~]", "", query.text)], LONGEST_QUERY)
+        sequence, notes = _clean([re.sub("[-.~]", "", query.typed if alone else query.text)], LONGEST_QUERY)
     except _RecordError as fault:
         raise _Fault(f"{query}, {fault}") from None
     if target is not None and (index := _first_difference(sequence, target)) is not None:
@@ -209,8 +223,8 @@ def _build(records: list[_Record], target: str | None) -> Msa:
             f"the query, {query}, differs from the target at residue {index + 1}: {found} where the target "
             f"has {wanted} (lengths {len(sequence)} and {len(target)}); give an alignment of this sequence"
         )
-    if len(records) * len(sequence) > MOST_CELLS:
-        raise _Fault(f"{len(records):,} rows are over the limit of {MOST_CELLS // len(sequence):,} here")
+    if len(records) > (most := MOST_CELLS // len(sequence)):
+        raise _Fault(f"{len(records):,} rows are over the limit of {most:,} at this length; keep the best")
     if target is None and len(records) <= FEW_ROWS and _unrelated([each.text for each in records]):
         raise _Fault(_not_aligned(records))
     rows = _rows(records)
