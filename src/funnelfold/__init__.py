@@ -9,6 +9,7 @@ __version__ = "0.2.0"
 _PUBLIC = {
     "predict": "api.predict",
     "PredictOptions": "prediction.options",
+    "contacts": "api.contacts",
     "score": "api.score",
     "ScoreOptions": "api.score",
     "build_library": "api.library",

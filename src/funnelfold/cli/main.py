@@ -8,16 +8,18 @@ from typing import Annotated
 import typer
 
 from funnelfold import __version__
+from funnelfold.cli.contacts import Contacts
 from funnelfold.cli.download import download
 from funnelfold.cli.library import library
-from funnelfold.cli.predict import predict
+from funnelfold.cli.predict import Predict
 from funnelfold.cli.score import Score
 from funnelfold.parallel import ONE_BLAS_THREAD
 
 COLLECT_AFTER = 200_000  # new objects
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.command()(predict)
+app.command("predict")(Predict)
+app.command("contacts")(Contacts)
 app.command("score")(Score)
 app.command()(download)
 app.add_typer(library, name="library")

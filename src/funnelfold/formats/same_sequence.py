@@ -3,22 +3,20 @@
 from pathlib import Path
 
 from funnelfold.errors import InputError
-from funnelfold.formats.fasta import _STAND_INS
+from funnelfold.formats.msa import _MODELLED, _first_difference
 
 
 def modelled(letters: str) -> str:
     """A sequence as the FASTA reader would give it."""
-    return letters.upper().translate(str.maketrans(_STAND_INS))
+    return letters.upper().translate(_MODELLED)
 
 
 def check_same_sequence(path: Path, found: str, expected: str, first_residue: int = 1) -> None:
     """Refuse with the first difference. X agrees with anything, since programs write it for rare residues."""
-    for index, (own, other) in enumerate(zip(modelled(found), expected, strict=False)):
-        if own != other and "X" not in (own, other):
-            cause = f"residue {index + first_residue} is {found[index]} in it and {other} in the target"
-            break
+    if (index := _first_difference(modelled(found), expected)) is None:
+        return
+    if index < min(len(found), len(expected)):
+        cause = f"residue {index + first_residue} is {found[index]} in it and {expected[index]} in the target"
     else:
-        if len(found) == len(expected):
-            return
         cause = f"it has {len(found)} residues and the target has {len(expected)}"
     raise InputError(f"{path}: its sequence is not the target's: {cause}. Give a file for the same sequence.")
