@@ -45,7 +45,7 @@ class Problem(NamedTuple):
     def of(cls, msa: Msa) -> "Problem":
         spare = (0, 0), (0, LANES - STATES)
         frequencies = np.pad(msa.counts / msa.depth, spare).astype(np.float32)
-        overlaps = sum(shares[column] for shares, column in zip(frequencies, msa.rows.T, strict=True))
+        overlaps = frequencies[np.arange(len(frequencies)), msa.rows].sum(axis=1)
         logs = np.log(msa.counts + 0.1)
         start = np.pad(logs - logs.mean(axis=1, keepdims=True), spare, constant_values=-1e4)
         return cls(np.ascontiguousarray(msa.rows), msa.weights, frequencies, overlaps, start.astype(_F))
@@ -99,7 +99,7 @@ def _correction(expected: Lanes, assumed: Lanes, influence: float) -> Lanes:
 
 
 @kernel
-def _fit(problem: Problem, column: int, order: Array, negligible: float, one_hot: Array) -> Array:
+def _fit(problem: Problem, column: int, order: Array, negligible: np.float32, one_hot: Array) -> Array:
     """The couplings are the table, centred and times `softness`. Two running sums do the centring."""
     rows, weights, frequencies, overlaps, start = problem
     length, own = rows.shape[1], frequencies[column]

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from funnelfold.errors import InputError
 from funnelfold.formats.fasta import NUCLEOTIDE_SHARE, SHORTEST_NUCLEIC_ACID
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 BLOCK = MEGABYTE  # characters
 LONGEST_RECORD = 100_000  # residues: HMMER's limit, and twice the longest known protein
-SAMPLED_RECORDS = 100  # of a block, to tell nucleotides from amino acids
+SAMPLED_RECORDS = 100  # at the start, to tell nucleotides from amino acids
 
 _PREAMBLE = re.compile(r"(\s*[#;].*)*\s*")
 
@@ -43,6 +43,8 @@ def read_database(path: Path | str) -> Iterator[Block]:
             if not end and len(text) > BLOCK:
                 raise _too_long(path, text[1:80].split("\n")[0])
             sequences = _parse(path, text[:end])
+            if not residues:
+                _check_protein(path, sequences)
             residues += sequences.total_length()
             position = os.lseek(stream.fileno(), 0, os.SEEK_CUR)  # in the packed file, if it is gzipped
             yield Block(sequences, position / path.stat().st_size)
@@ -67,18 +69,21 @@ def _parse(path: Path, text: str) -> "DigitalSequenceBlock":
         sequences = _digitised(text)
     except ValueError:
         sequences = DigitalSequenceBlock(Alphabet.amino())
-        for record in text.replace("\0", "").replace("\ufeff", "")[1:].split("\n>"):
+        for record in text.replace("\ufeff", "")[1:].split("\n>"):
             sequences.extend(_cleaned(path, record))
     if len(longest := sequences.largest()) > LONGEST_RECORD:
         raise _too_long(path, longest.name)
+    return sequences
+
+
+def _check_protein(path: Path, sequences: "DigitalSequenceBlock") -> None:
     sample = "".join(each.textize().sequence for each in sequences[:SAMPLED_RECORDS])
     bases = [sample.count(base) for base in "ACGTUN"]
     if sum(bases) >= max(NUCLEOTIDE_SHARE * len(sample), SHORTEST_NUCLEIC_ACID) and sum(map(bool, bases)) > 2:
         raise InputError(f"{path}: record {sequences[0].name!r} looks like DNA or RNA; give proteins.")
-    return sequences
 
 
-def _digitised(text: str) -> "DigitalSequenceBlock":
+def _digitised(text: str) -> Any:  # pyhmmer's stubs do not know that the block is digital
     from pyhmmer.easel import Alphabet, SequenceFile
 
     stream = io.BytesIO(text.encode("ascii", "replace"))

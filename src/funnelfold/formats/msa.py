@@ -139,7 +139,7 @@ def _interleaved(lines: Iterable[str], stockholm: bool) -> Iterator[Iterable[tup
 
 
 def _records(entries: Iterable[tuple[str, list[str]]]) -> list[_Record]:
-    records = []
+    records: list[_Record] = []
     for number, (name, parts) in enumerate(entries, 1):
         if number > MOST_RECORDS:
             raise _Fault(f"more rows than the limit of {MOST_RECORDS:,}; keep the best")

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -93,8 +94,8 @@ def _blosum62() -> tuple[Array, Array]:
     alphabet = easel.Alphabet.amino()
     background = plan7.Background(alphabet)
     every_residue = easel.TextSequence(name="all", sequence=AMINO_ACIDS).digitize(alphabet)
-    model = plan7.Builder(alphabet).build(every_residue, background)[0]
-    return np.array(model.match_emissions, float)[1:], np.array(background.residue_frequencies, float)
+    model: Any = plan7.Builder(alphabet).build(every_residue, background)[0]
+    return np.array(model.match_emissions)[1:], np.array(background.residue_frequencies)
 
 
 def _neighbours(rows: Rows, others: Rows) -> NDArray[np.int32]:
