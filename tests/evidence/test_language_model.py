@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from huggingface_hub import constants
+from scipy.spatial.distance import cdist
 
 from funnelfold.errors import FunnelfoldError, InputError
 from funnelfold.evidence.checkpoints import CHECKPOINTS, fetch_weights
@@ -11,6 +12,7 @@ from funnelfold.evidence.geometry_model import GeometryModel
 from funnelfold.evidence.language_model import LanguageModel
 from funnelfold.evidence.projection import PAIR_FEATURES, Features
 from funnelfold.evidence.windows import windows
+from funnelfold.library.library import Library
 from funnelfold.parallel import Dispatcher
 from funnelfold.progress import Progress
 from funnelfold.protein.pair_geometry import DISTANCE_EDGES
@@ -47,6 +49,28 @@ def test_the_forward_pass_matches_transformers(model):
             np.testing.assert_allclose(layer.attention.cpu(), maps[0, :, 1:-1, 1:-1], atol=1e-4)
         hidden = layer.hidden.cpu() * norm.weight + norm.bias
         np.testing.assert_allclose(hidden, theirs.last_hidden_state[0, 1:-1], atol=1e-3)
+
+
+def test_hints_raise_true_contacts_more_than_false_ones(model):
+    library = Library.packaged()
+    native = library.structure(library.index("1cc8A"))
+    distances, rng = cdist(native.cb, native.cb), np.random.default_rng(0)
+    true, false = (rng.permutation(np.argwhere(np.triu(x, 12))) for x in (distances < 7, distances > 14))
+    hints = np.zeros(distances.shape, np.float32)
+    hints[*true[:14].T] = hints[*false[:5].T] = 1
+    alone, hinted = (model.predict(native.sequence, hints=x).contacts for x in (None, hints + hints.T))
+    assert hinted[*true[:14].T].mean() > max(
+        alone[*true[:14].T].mean() + 0.1, 2 * hinted[*false[:5].T].mean()
+    )
+    assert hinted[*true[14:].T].mean() > alone[*true[14:].T].mean()  # pairs that no hint names
+
+
+def test_a_homologue_counts_by_how_much_it_knows(model):
+    shuffled = "".join(np.random.default_rng(0).permutation(list(UBIQUITIN)))
+    known, unknown = (model.predict(x).contacts for x in (UBIQUITIN, shuffled))
+    np.testing.assert_allclose(model.predict(UBIQUITIN, homologues=[UBIQUITIN]).contacts, known, atol=1e-4)
+    mixed = model.predict(shuffled, homologues=[UBIQUITIN]).contacts
+    assert abs(mixed - known).sum() < 0.3 * abs(mixed - unknown).sum()
 
 
 def test_ubiquitin_has_its_helix_hairpin_and_left_handed_glycines(model):
@@ -134,9 +158,8 @@ def test_each_pair_and_residue_comes_from_its_most_central_window(model):
 
 def test_the_large_network_fits_the_large_model():
     head = GeometryModel.load("large")
-    geometry, local = head.predict(
-        "MKP", Features(torch.zeros(3, 3, PAIR_FEATURES), torch.zeros(3, 2 * 1280))
-    )
+    features = Features(torch.zeros(3, 3, PAIR_FEATURES), torch.zeros(3, 2 * 1280))
+    geometry, local = head.predict("MKP", [head.read("MKP", features)])
     np.testing.assert_allclose([*local.torsions.sum(axis=(1, 2)), *geometry.cb.sum(axis=1)], 1, rtol=1e-5)
 
 

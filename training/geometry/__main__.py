@@ -26,10 +26,13 @@ PASSES = {
         Pass(range(1800), (56, 72), (2e-3, 1.7e-3)),
         Pass(range(600, 3400), (72, 80), (1.7e-3, 1.3e-3), doubling=True),
         Pass(range(1600, 6000), (82, 102), (1.3e-3, 5e-5), long_crop=208),
+        Pass(range(200), (76, 76), (1e-4, 1e-3), hinted=0.6),
+        Pass(range(600, 7000), (76, 104), (1e-3, 2e-5), long_crop=208, hinted=0.35),
     ),
     "small": (
         Pass(range(800), (48, 64), (3e-3, 2.5e-3)),
         Pass(range(800), (64, 88), (2.5e-3, 1e-4), doubling=True),
+        Pass(range(800), (64, 88), (1.5e-3, 5e-5), hinted=0.6),
     ),
 }
 

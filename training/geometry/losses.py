@@ -20,6 +20,7 @@ from funnelfold.protein.secondary_structure import three_states
 from funnelfold.protein.structure import Structure
 from training.corpus import Chain
 from training.geometry.feature_cache import FeatureCache
+from training.geometry.hints import draw_hints
 from training.geometry.sample import kept_span
 from training.propensities import follows_cis, ramachandran_bins
 
@@ -35,6 +36,7 @@ class Example:
     features: Features
     types: Tensor
     positions: Tensor
+    hints: Tensor | None
     labels: dict[str, Tensor]
     torsion_prior: Tensor  # (L, 36 * 36) log probabilities
     cis_prior: Tensor  # (L,) log odds
@@ -61,7 +63,9 @@ def neighbour_counts(structure: Structure) -> np.ndarray:
     return shares.sum(axis=0) + shares.sum(axis=1)
 
 
-def make_example(cache: FeatureCache, chain: Chain, size: int, rng: np.random.Generator) -> Example:
+def make_example(
+    cache: FeatureCache, chain: Chain, size: int, rng: np.random.Generator, hinted: float = 0
+) -> Example:
     structure, span = chain.structure, kept_span(chain)
     within = crop(span.stop - span.start, size, rng)
     kept = span.start + within
@@ -77,6 +81,7 @@ def make_example(cache: FeatureCache, chain: Chain, size: int, rng: np.random.Ge
         cache.read(chain, within),
         torch.from_numpy(piece.types).long(),
         torch.from_numpy(kept),
+        torch.from_numpy(draw_hints(labels["cb"], kept, rng)) if rng.random() < hinted else None,
         {name: torch.from_numpy(x).long() for name, x in labels.items()},
         torch.from_numpy(prior.torsions[kept]).flatten(1).log(),
         torch.from_numpy(prior.cis[kept]).logit(),
@@ -85,7 +90,7 @@ def make_example(cache: FeatureCache, chain: Chain, size: int, rng: np.random.Ge
 
 def losses(network: GeometryNetwork, example: Example) -> dict[str, Tensor]:
     """In nats, for every pair or residue that has a label."""
-    local, state = network(example.features, example.types, example.positions)
+    local, state = network(example.features, example.types, example.positions, example.hints)
     labels, length = example.labels, len(state)
     close = (labels["cb"] <= int(DISTANCE_EDGES.searchsorted(ORIENTED_WITHIN))).fill_diagonal_(False)
     result = {}

@@ -56,6 +56,8 @@ class Soap:
         """Use and clear the gradients."""
         for weight, state in zip(self.weights, self.states, strict=True):
             gradient, weight.grad = weight.grad, None
+            if gradient is None:
+                continue
             state["steps"] += 1
             turned = _turn(gradient, state["bases"])
             state["mean"].lerp_(turned, 1 - MOMENTUM)

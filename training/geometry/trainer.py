@@ -3,6 +3,7 @@
 import copy
 import time
 from collections.abc import Sequence
+from itertools import repeat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,19 +34,21 @@ class Pass(NamedTuple):
     rates: tuple[float, float]
     doubling: bool = False  # of the crop at every DOUBLED_EVERY steps, so that large proteins are no surprise
     long_crop: int = 0  # at every second step, for a chain that is longer still
+    hinted: float = 0  # the share of crops that come with hints
 
 
 class Step(NamedTuple):
     chain: int
     crop: int
     rate: float
+    hinted: float
 
 
 def plan_steps(passes: Sequence[Pass], lengths: Sequence[int]) -> list[Step]:
     """Chains that no pass has seen come in their own order, so training can follow the making of features."""
     steps: list[Step] = []
     seen = 0
-    for number, (chains, crops, rates, doubling, long_crop) in enumerate(passes):
+    for number, (chains, crops, rates, doubling, long_crop, hinted) in enumerate(passes):
         places = np.random.default_rng(number).random(len(chains))
         places[np.array(chains) >= seen] = np.sort(places[np.array(chains) >= seen])
         sizes, speeds = np.linspace(*crops, len(chains)), np.linspace(*rates, len(chains))
@@ -53,7 +56,7 @@ def plan_steps(passes: Sequence[Pass], lengths: Sequence[int]) -> list[Step]:
         order = np.array(chains)[places.argsort()]
         if long_crop:
             sizes[::2][np.array(lengths)[order[::2]] > long_crop] = long_crop
-        steps += map(Step, order.tolist(), sizes.astype(int).tolist(), speeds.tolist())
+        steps += map(Step, order.tolist(), sizes.astype(int).tolist(), speeds.tolist(), repeat(hinted))
         seen = max(seen, chains.stop)
     return steps
 
@@ -85,7 +88,8 @@ def train(
     recent = []
     for number, step in enumerate(steps[done:], done + 1):
         torch.manual_seed(number)
-        example = make_example(cache, cache.chains[step.chain], step.crop, np.random.default_rng(number))
+        rng = np.random.default_rng(number)
+        example = make_example(cache, cache.chains[step.chain], step.crop, rng, step.hinted)
         parts = losses(network, example)
         total_loss(parts).backward()
         # Every chain gets the same say, however large or surprising it is.

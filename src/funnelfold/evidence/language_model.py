@@ -1,13 +1,14 @@
 """Distances, orientations and local structure, from the language model ESM-2 and our geometry network."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 
 from funnelfold.errors import InputError
 from funnelfold.evidence.checkpoints import Size, fetch_weights
 from funnelfold.evidence.esm import Esm, Layer, single_threaded
-from funnelfold.evidence.geometry_model import GeometryModel
+from funnelfold.evidence.geometry_model import GeometryModel, Reading
 from funnelfold.evidence.windows import Predicted, join_windows, windows
 from funnelfold.parallel import SERIAL, Dispatcher
 from funnelfold.progress import SILENT, Progress
@@ -42,29 +43,44 @@ class LanguageModel:
         esm = Esm(fetch_weights(size, progress))
         return cls(esm, GeometryModel.load(size).to(esm.device))
 
-    def predict(self, sequence: str, dispatcher: Dispatcher = SERIAL, window: int = WINDOW) -> Evidence:
-        """The same bits for any number of threads. Long sequences are read in overlapping windows."""
+    def predict(
+        self,
+        sequence: str,
+        dispatcher: Dispatcher = SERIAL,
+        window: int = WINDOW,
+        *,
+        homologues: Sequence[str] = (),
+        hints: Floats | None = None,
+    ) -> Evidence:
+        """The same bits for any number of threads. Long sequences are read in overlapping windows.
+
+        `homologues` have the sequence's length. `hints` (L, L) are the probabilities that other sources give
+        to a few contacts, and zero elsewhere; the network weighs them against what it knows itself.
+        """
         if not sequence or not set(sequence) <= set(ALPHABET):
             raise InputError(
                 f"The language model needs one or more of the letters {ALPHABET}, and no others."
             )
-        spans = windows(len(sequence), window)
-        steps = self.esm.depth + 1  # for each window; the last is the geometry network
+        spans, family = windows(len(sequence), window), [sequence, *homologues]
+        steps, total = count(), len(spans) * len(family) * (self.esm.depth + 1)
 
-        def report(number: int, step: int) -> None:
-            dispatcher.progress.update(TASK, number * steps + step, len(spans) * steps)
+        def step() -> None:
+            dispatcher.progress.update(TASK, next(steps), total)
 
-        def layers(number: int) -> Iterator[Layer]:
-            for layer in self.esm.layers(sequence[spans[number]], dispatcher):
-                report(number, layer.index + 1)
+        def layers(part: str) -> Iterator[Layer]:
+            for layer in self.esm.layers(part, dispatcher):
+                step()
                 yield layer
 
-        def read(number: int) -> Predicted:
-            part = sequence[spans[number]]
-            predicted = self.head.predict(part, self.head.projection(layers(number), len(part)))
-            report(number, steps)
-            return predicted
+        def read(part: str, span: slice) -> Reading:
+            features = self.head.projection(layers(part), len(part))
+            reading = self.head.read(part, features, None if hints is None else hints[span, span])
+            step()
+            return reading
 
-        report(0, 0)
+        def predict_window(span: slice) -> Predicted:
+            return self.head.predict(sequence[span], [read(each[span], span) for each in family])
+
+        step()
         with single_threaded():
-            return Evidence(*join_windows(spans, map(read, range(len(spans)))))
+            return Evidence(*join_windows(spans, map(predict_window, spans)))

@@ -24,6 +24,7 @@ REACHES = 1, 3, 1  # residues by which each pair block of a round looks aside
 WINDOW = 5  # residues that a residue block sees
 HEAD_UNITS = 128
 DROPOUT = 0.1
+HINT_GAIN = 12  # hints are few, so their weights must grow fast
 UNDIRECTED = "cb", "ca"
 ORIENTED = "twist", "bond", "bearing", "tilt"
 
@@ -161,6 +162,7 @@ class GeometryNetwork(nn.Module):
         self.embeddings = _linear(shape.embeddings, shape.residue, gain=0.5)
         self.types = nn.Parameter(0.3 * torch.randn(len(ALPHABET), shape.residue))
         self.separations = nn.Parameter(0.3 * torch.randn(shape.pair, 2 * (SEPARATIONS + 6) + 1))
+        self.hints = nn.Parameter(torch.zeros(shape.rounds, shape.pair, 2))
         self.attention = PairInput(shape.pair)
         self.rounds = nn.ModuleList(Round(shape) for _ in range(shape.rounds))
         self.distances = PairHead(shape.pair, UNDIRECTED)
@@ -168,13 +170,21 @@ class GeometryNetwork(nn.Module):
         self.local_sizes = [len(SECONDARY_STATES), BURIAL_BINS, 1, (2 * HARMONICS + 1) ** 2]
         self.local = _linear(shape.residue, sum(self.local_sizes), gain=0.02)
 
-    def forward(self, features: Features, types: Tensor, positions: Tensor) -> tuple[ResidueLogits, Tensor]:
-        """Also returns the (L, L, channels) pair state, which `undirected` and `oriented` read."""
+    def forward(
+        self, features: Features, types: Tensor, positions: Tensor, hints: Tensor | None = None
+    ) -> tuple[ResidueLogits, Tensor]:
+        """Also returns the (L, L, channels) pair state, which `undirected` and `oriented` read.
+
+        `hints` (L, L) are the probabilities that another source claims for some contacts, and zero elsewhere.
+        """
         residues = self.embeddings(functional.dropout(features.residues, DROPOUT, self.training))
         residues = residues + self.types[types]
         separations = self.separations.index_select(1, _separation_classes(positions).flatten())
         pairs = self.attention(features.pairs) + separations.unflatten(1, (len(types), -1))
-        for each in self.rounds:
+        for each, weights in zip(self.rounds, self.hints, strict=True):
+            if hints is not None:
+                claims = HINT_GAIN * torch.stack([hints, hints * hints]).flatten(1)
+                pairs = pairs.flatten(1).addmm(weights, claims).view_as(pairs)
             residues, pairs = each(residues, pairs)
         secondary, burial, cis, waves = self.local(_normalise(residues, 1)).split(self.local_sizes, 1)
         basis = _harmonics().to(waves)
