@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from funnelfold.kernels import inlined
 from funnelfold.protein.residues import CA, CB, HAS_ATOM, residue_types
@@ -13,6 +13,7 @@ from funnelfold.protein.vectors import Array
 
 KNOT_SPACING = 0.5  # Å
 KNOT_DISTANCES = np.arange(0, 48, KNOT_SPACING)
+LONGEST_BOUND = 42  # Å; a well needs some knots beyond its edge
 HARMONICS = 5
 
 # The Lorentz contact restraint of RBO Aleph (Mabrouk et al. 2016).
@@ -55,7 +56,9 @@ class Restraints:
         return Restraints(self.residues, self.atoms, curves)
 
 
-def _lorentz(distance: NDArray[np.floating], half_width: float) -> NDArray[np.floating]:
+def _lorentz(
+    distance: NDArray[np.floating], half_width: float | NDArray[np.floating]
+) -> NDArray[np.floating]:
     return 1 / (1 + (distance / half_width) ** 2)
 
 
@@ -94,16 +97,29 @@ def read_curve(curve: Array, distance: Any) -> tuple[Any, Any]:
     return curve[knot] + rise * (position - np.float32(knot)), rise * np.float32(1 / KNOT_SPACING)
 
 
+def lorentz_wells(
+    residues: NDArray[np.integer],
+    atoms: NDArray[np.integer],
+    limits: tuple[ArrayLike, ArrayLike],
+    depth: ArrayLike,
+    half_width: ArrayLike,
+) -> Restraints:
+    """Reward (R, 2) atoms for lying between two distances; a false pair that stays far away costs nothing."""
+    lower, upper, depth, half_width = (
+        np.broadcast_to(x, len(residues))[:, None] for x in (*limits, depth, half_width)
+    )
+    curves = -depth * _lorentz(KNOT_DISTANCES - np.clip(KNOT_DISTANCES, lower, upper), half_width)
+    return Restraints(
+        residues.astype(np.int32, order="C"), atoms.astype(np.int32, order="C"), curves.astype(np.float32)
+    )
+
+
 def lorentz_contacts(
     sequence: str,
     pairs: NDArray[np.integer],
     depth: float | NDArray[np.floating] = CONTACT_DEPTH,
     half_width: float = CONTACT_HALF_WIDTH,
 ) -> Restraints:
-    """Reward (R, 2) residue pairs for being in contact; a false one that stays far apart costs nothing."""
-    outside = KNOT_DISTANCES - np.clip(KNOT_DISTANCES, CONTACT_LOWER, CONTACT_UPPER)
-    curves = -np.broadcast_to(depth, len(pairs))[:, None] * _lorentz(outside, half_width)
+    """Wells that bring (R, 2) residue pairs into contact."""
     atoms = np.where(HAS_ATOM[residue_types(sequence)[pairs], CB], CB, CA)
-    return Restraints(
-        pairs.astype(np.int32, order="C"), atoms.astype(np.int32, order="C"), curves.astype(np.float32)
-    )
+    return lorentz_wells(pairs, atoms, (CONTACT_LOWER, CONTACT_UPPER), depth, half_width)

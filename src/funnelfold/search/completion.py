@@ -1,6 +1,7 @@
 """Give a structure every heavy atom and its disulfides, as the all-atom energy needs."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -103,8 +104,10 @@ def _strains(cb: Floats, sulfurs: Floats) -> NDArray[np.float64]:
     return strains
 
 
-def _add_disulfides(structure: Structure, given: NDArray[np.bool_]) -> NDArray[np.int64]:
-    """Keep the bonds between given sulfurs, and join the other cysteines that can meet without strain."""
+def _add_disulfides(
+    structure: Structure, given: NDArray[np.bool_], wanted: set[tuple[int, int]]
+) -> NDArray[np.int64]:
+    """Keep the bonds of given sulfurs. Join wanted pairs in reach, then those that meet without strain."""
     atoms, cysteines = structure.coordinates, np.flatnonzero(structure.types == CYSTEINE)
     near = KDTree(atoms[cysteines, CB]).query_pairs(DISULFIDE_CB_REACH, output_type="ndarray")
     if not len(near):
@@ -116,6 +119,9 @@ def _add_disulfides(structure: Structure, given: NDArray[np.bool_]) -> NDArray[n
         np.linalg.norm(atoms[pairs[:, 0], SULFUR] - atoms[pairs[:, 1], SULFUR], axis=1) < LONGEST_DISULFIDE
     )
     costs = np.where(settled, np.where(joined, -math.inf, math.inf), strains.min(axis=(1, 2)))
+    asked = np.array([(i, j) in wanted for i, j in pairs.tolist()])
+    costs[asked] = np.where((settled & joined)[asked], -math.inf, -1 / (1 + strains[asked].min(axis=(1, 2))))
+    settled &= joined
     bonds: list[int] = []
     for p in np.argsort(costs, kind="stable"):
         if costs[p] < MOST_DISULFIDE_STRAIN and not np.isin(pairs[p], pairs[bonds]).any():
@@ -125,8 +131,13 @@ def _add_disulfides(structure: Structure, given: NDArray[np.bool_]) -> NDArray[n
     return pairs[bonds]
 
 
-def complete(original: Structure, keep_side_chains: bool = True) -> Completed:
-    """Fill in absent atoms. A side chain that lacks any, or has a broken bond, gets its commonest rotamer."""
+def complete(
+    original: Structure, keep_side_chains: bool = True, bridges: Iterable[tuple[int, int]] = ()
+) -> Completed:
+    """Fill in absent atoms. A side chain that lacks any, or has a broken bond, gets its commonest rotamer.
+
+    `bridges` are pairs of cysteines, the lower index first, to be joined whatever the strain.
+    """
     modelled = np.isfinite(original.coordinates[:, _MAIN_CHAIN].sum(axis=(1, 2)))
     if not modelled.any():
         raise InputError("No residue has all of N, CA and C, so there is no backbone to put side chains on.")
@@ -134,4 +145,6 @@ def complete(original: Structure, keep_side_chains: bool = True) -> Completed:
     structure = Structure.numbered(sequence, original.coordinates[modelled])
     _add_oxygens(structure)
     given = _add_side_chains(structure, keep_side_chains)
-    return Completed(original, modelled, structure, _add_disulfides(structure, given), given)
+    index = modelled.cumsum() - 1
+    wanted = {(index[i], index[j]) for i, j in bridges if modelled[i] and modelled[j]}
+    return Completed(original, modelled, structure, _add_disulfides(structure, given, wanted), given)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from funnelfold.energy.coarse.model import Model, Weights, coarse_model
 from funnelfold.evidence.guides import Guides
 from funnelfold.protein.local_structure import LocalStructure
+from funnelfold.protein.restraints import NO_RESTRAINTS, Restraints
 from funnelfold.protein.structure import Floats
 from funnelfold.search.annealing import Decoy, minimise
 
@@ -25,6 +26,8 @@ FINAL = Weights(
     orientations=0.3,
     predicted_burial=2,
 )
+KNOWN_OUTLINE, KNOWN_FINAL = 20, 25  # depths of a restraint of the user's
+KNOWN_HALF_WIDTH = 6  # Å, in the outline
 SOFT_CLASH = 0.3
 POLISH = 2
 FIRST_REACH = 12  # residues
@@ -47,16 +50,18 @@ class Descent:
     steps: tuple[Step, ...]
 
     @classmethod
-    def plan(cls, sequence: str, guides: Guides, local: LocalStructure | None) -> "Descent":
+    def plan(
+        cls, sequence: str, guides: Guides, local: LocalStructure | None, known: Restraints = NO_RESTRAINTS
+    ) -> "Descent":
         length = len(sequence)
+        outline = guides.outline + known.widened(KNOWN_HALF_WIDTH).scaled(KNOWN_OUTLINE)
         models = [
-            coarse_model(
-                sequence, OUTLINE, guides.outline.within(reach), local, guides.orientations.within(reach)
-            )
+            coarse_model(sequence, OUTLINE, outline.within(reach), local, guides.orientations.within(reach))
             for reach in (FIRST_REACH, length / 3, length)
         ]
+        distances = guides.distances + known.scaled(KNOWN_FINAL)
         for weights in (FINAL._replace(clash=SOFT_CLASH), FINAL):
-            models.append(coarse_model(sequence, weights, guides.distances, local, guides.orientations))
+            models.append(coarse_model(sequence, weights, distances, local, guides.orientations))
         counts = (round(count * max(length / 100, 1) ** 0.5) for count in EVALUATIONS)
         return cls(tuple(map(Step, models, counts)))
 

@@ -20,6 +20,7 @@ from funnelfold.search.relax import Refined, refine_briefly, relax
 from funnelfold.search.schedule import STAGES, Problem, run_stage, starting_torsions, with_generators
 
 CONTACT_WEIGHT, DISTANCE_WEIGHT = 2.0, 0.12  # of the restraints, beside the all-atom energy
+KNOWN_WEIGHT = 6.0  # kcal/mol for a restraint of the user's
 ALL_ATOM_DISTANCES = 30  # for each residue
 WITNESSES = 5  # independent runs that the model-based search adds, for the sake of confidence
 
@@ -66,6 +67,10 @@ class Ensemble:
 
 
 def all_atom_restraints(problem: Problem) -> Restraints:
+    return _predicted_restraints(problem) + problem.known.exact.scaled(KNOWN_WEIGHT)
+
+
+def _predicted_restraints(problem: Problem) -> Restraints:
     if problem.guides is None:
         return problem.restraints.scaled(CONTACT_WEIGHT)
     distances = problem.guides.distances

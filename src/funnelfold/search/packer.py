@@ -15,6 +15,7 @@ from funnelfold.energy.all_atom.molecule import Molecule, build_molecule, heavy_
 from funnelfold.energy.all_atom.neighbours import enclose_blocks, find_neighbours, touches
 from funnelfold.energy.all_atom.parameters import CUTOFF
 from funnelfold.kernels import kernel, routine
+from funnelfold.protein.restraints import KNOT_DISTANCES
 from funnelfold.protein.structure import Floats, Structure
 from funnelfold.protein.vectors import Array, store
 from funnelfold.search.completion import complete
@@ -173,6 +174,17 @@ def _anneal(
             store(xyz[lanes.atoms[s]], lane_vector(lanes.places[s], np.int64(0), chosen[i]))
 
 
+def _add_restraints(molecule: Molecule, xyz: Floats, lanes: Lanes) -> None:
+    """Each conformation feels its restraints as if their other ends stayed where they are."""
+    sites = np.full(len(xyz), -1)
+    sites[lanes.atoms] = np.arange(len(lanes.atoms))
+    for row, end in np.argwhere(sites[molecule.restrained] >= 0):
+        site, other = sites[molecule.restrained[row, end]], xyz[molecule.restrained[row, 1 - end]]
+        i = lanes.first_site.searchsorted(site, "right") - 1
+        distances = np.linalg.norm(lanes.places[site, :DIRECTION, : lanes.counts[i]].T - other, axis=1)
+        lanes.energies[i, : len(distances)] += np.interp(distances, KNOT_DISTANCES, molecule.curves[row])
+
+
 def repack(
     molecule: Molecule,
     xyz: Floats,
@@ -189,6 +201,7 @@ def repack(
     fixed = np.ones(len(xyz), bool)
     fixed[lanes.atoms] = False
     add_background(molecule, xyz, fixed, lanes, softness)
+    _add_restraints(molecule, xyz, lanes)
     chances = rng.random((len(temperatures), len(given)))
     _anneal(lanes, molecule.residues, given, softness, temperatures, chances, xyz)
     return lanes

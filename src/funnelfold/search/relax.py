@@ -11,9 +11,10 @@ from funnelfold.energy.all_atom.pairs import push
 from funnelfold.energy.all_atom.torsion_tables import TorsionTables, torsion_tables
 from funnelfold.energy.all_atom.total import Scratch, allocate_scratch, energy_parts, evaluate
 from funnelfold.kernels import kernel, routine
-from funnelfold.protein.residues import CA
-from funnelfold.protein.restraints import NO_RESTRAINTS, Restraints
+from funnelfold.protein.residues import CA, CYSTEINE
+from funnelfold.protein.restraints import KNOT_DISTANCES, NO_RESTRAINTS, Restraints
 from funnelfold.protein.structure import Floats, Structure
+from funnelfold.protein.topology import LONGEST_DISULFIDE, SULFUR
 from funnelfold.protein.vectors import Array, dot, load, scale, subtract
 from funnelfold.search import lbfgs
 from funnelfold.search.completion import Completed, complete
@@ -106,6 +107,14 @@ def _on_modelled(restraints: Restraints, completed: Completed) -> Restraints:
     return Restraints(renumbered[restraints.residues[kept]], restraints.atoms[kept], restraints.curves[kept])
 
 
+def _bridges(structure: Structure, restraints: Restraints) -> list[tuple[int, int]]:
+    """The cysteines whose sulfurs are restrained to the length of a bond."""
+    sulfurs = (structure.types[restraints.residues] == CYSTEINE) & (restraints.atoms == SULFUR)
+    paired = restraints[sulfurs.all(axis=1)]
+    bonded = paired.curves.min(axis=1) < paired.curves[:, KNOT_DISTANCES > LONGEST_DISULFIDE].min(axis=1)
+    return [(i, j) for i, j in paired.residues[bonded].tolist()]
+
+
 def _refine(
     structure: Structure,
     rng: np.random.Generator,
@@ -113,7 +122,7 @@ def _refine(
     stages: Sequence[Stage],
     repeats: int,
 ) -> Refined:
-    completed = complete(structure)
+    completed = complete(structure, bridges=_bridges(structure, restraints))
     molecule, home = build_molecule(
         completed.structure, completed.disulfides, _on_modelled(restraints, completed)
     )

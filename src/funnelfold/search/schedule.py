@@ -9,6 +9,7 @@ import numpy as np
 
 from funnelfold.energy.coarse.model import Model, Weights, coarse_model
 from funnelfold.evidence.guides import Guides
+from funnelfold.evidence.known import NOTHING_KNOWN, Known
 from funnelfold.parallel import Dispatcher, Item
 from funnelfold.protein.local_structure import LocalStructure
 from funnelfold.protein.restraints import Restraints
@@ -20,6 +21,8 @@ Run = Callable[[Floats, np.random.Generator], Decoy]
 
 FINAL_TEMPERATURE = 2.0  # kT at the end of each stage, as in Rosetta
 UNGUIDED_CLASH = 0.4  # weight added where there are no restraints
+KNOWN_PER_RESIDUE = 4  # at most, of the user's restraints
+KNOWN_DEPTH = 3.0  # of a restraint of the user's, beside at most 1.5 for a predicted contact
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,14 +35,24 @@ class Problem:
     restraints: Restraints  # few enough for Monte Carlo to read at every move
     local: LocalStructure | None
     guides: Guides | None = None
+    known: Known = NOTHING_KNOWN  # the user's restraints
 
     @cached_property
     def descent(self) -> Descent | None:
-        return Descent.plan(self.sequence, self.guides, self.local) if self.guides else None
+        return (
+            Descent.plan(self.sequence, self.guides, self.local, self.known.coarse) if self.guides else None
+        )
+
+    @cached_property
+    def contacts(self) -> Restraints:
+        """All that fragment assembly reads."""
+        known = self.known.coarse[: KNOWN_PER_RESIDUE * len(self.sequence)]
+        return self.restraints + known.scaled(KNOWN_DEPTH)
 
     def counts(self) -> dict[str, int]:
         return {
             "contact_restraints": len(self.restraints),
+            "user_restraints": len(self.known.exact),
             "distance_restraints": len(self.guides.distances) if self.guides else 0,
             "orientation_restraints": len(self.guides.orientations.residues) if self.guides else 0,
         }
@@ -56,7 +69,7 @@ class Stage:
     short_fragments: bool = False
 
     def model(self, problem: Problem) -> Model:
-        restraints = problem.restraints.within(self.reach * len(problem.sequence))
+        restraints = problem.contacts.within(self.reach * len(problem.sequence))
         if self.half_width:
             restraints = restraints.widened(self.half_width)
         # Soft clashes let restraints pull the chain through itself; with none, it would only collapse.
@@ -65,7 +78,7 @@ class Stage:
 
     def guidance(self, problem: Problem) -> float:
         """The most energy that the restraints offer, for each residue."""
-        curves = problem.restraints.within(self.reach * len(problem.sequence)).curves
+        curves = problem.contacts.within(self.reach * len(problem.sequence)).curves
         return self.weights.restraints * float(np.ptp(curves, axis=1).sum()) / len(problem.sequence)
 
 
