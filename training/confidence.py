@@ -14,12 +14,13 @@ import numpy as np
 from scipy.optimize import least_squares
 from scipy.special import expit
 
-from funnelfold.api.predict import load_predictor
+from funnelfold.api.loading import load_predictor
 from funnelfold.formats.files import replacing
 from funnelfold.library.library import Library
 from funnelfold.parallel import Dispatcher
 from funnelfold.prediction.options import PredictOptions
 from funnelfold.prediction.pipeline import Predictor, Stopwatch
+from funnelfold.prediction.query import Query
 from funnelfold.protein.structure import Structure
 from funnelfold.scores.aligned_error import aligned_errors
 from funnelfold.scores.lddt import ca_lddt
@@ -98,7 +99,7 @@ def run(job: Job, folder: Path) -> Example:
         if job.shuffled:
             sequence = "".join(np.random.default_rng(0).permutation(list(sequence)))
         blind = replace(predictor, library=predictor.library.without_clusters([job.chain.row["cluster"]]))
-        folded = blind.fold(sequence, Stopwatch())
+        folded = blind.fold(Query(sequence), Stopwatch())
         with replacing(path) as partial, partial.open("wb") as file:
             np.savez(file, **make_example(folded.signals[0], folded.models[0].structure, native))
     return dict(np.load(path))

@@ -12,35 +12,34 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from funnelfold.api.predict import load_predictor, predict_record
+from funnelfold.api.loading import load_predictor
+from funnelfold.api.predict import predict_record
 from funnelfold.api.run_folder import RecordResult, RunFolder
 from funnelfold.cli.common import command
 from funnelfold.formats.fasta import read_sequences
+from funnelfold.formats.rr import read_rr
 from funnelfold.formats.structures import read_structure
 from funnelfold.library.library import Library
 from funnelfold.parallel import Dispatcher
-from funnelfold.prediction.options import PredictOptions
+from funnelfold.prediction.options import PRESETS, PredictOptions
 from funnelfold.protein.residues import CA
-from funnelfold.protein.restraints import CONTACT_UPPER
 from funnelfold.protein.structure import Structure
 from funnelfold.protein.superposition import superpose
 from funnelfold.scores.aligned_error import aligned_errors
+from funnelfold.scores.contacts import top_precision
 from funnelfold.scores.lddt import ca_lddt
 from funnelfold.scores.molprobity import Validation
 from funnelfold.scores.rigid import gdt, tm_scale, tm_score
 from funnelfold.selection.confidence import LARGEST_ERROR
 
-LONG_RANGE = 24  # residues, as CASP has it
 
-
-def contact_precision(contacts: Path, native: Structure) -> float:
-    """Of the L/5 likeliest pairs of the domain that lie LONG_RANGE or more apart."""
-    index, points = {number: k for k, number in enumerate(native.labels.numbers.tolist())}, native.cb
-    rows = (line.split() for line in contacts.read_text().splitlines() if line[0].isdigit())
-    pairs = ((int(row[0]), int(row[1])) for row in rows)
-    inside = [(index[i], index[j]) for i, j in pairs if j - i >= LONG_RANGE and i in index and j in index]
-    count = len(native) // 5
-    return sum(np.linalg.norm(points[i] - points[j]) < CONTACT_UPPER for i, j in inside[:count]) / count
+def ranked_contacts(path: Path, length: int) -> np.ndarray:
+    """(L, L) scores that keep the order of an RR file of ours; NaN for the pairs that it lacks."""
+    scores = np.full((length, length), np.nan)
+    if path.exists():
+        pairs = read_rr(path).indices(length, 1)
+        scores[*pairs.T] = -np.arange(len(pairs))
+    return scores
 
 
 def score_domain(result: RecordResult, native: Structure) -> dict[str, Any]:
@@ -53,12 +52,13 @@ def score_domain(result: RecordResult, native: Structure) -> dict[str, Any]:
     pae = np.array(content["predicted_aligned_error"])[np.ix_(positions, positions)]
     model = Structure.numbered(native.sequence, structures[0].coordinates[positions])
     aligned = np.minimum(aligned_errors(model, native), LARGEST_ERROR)
-    contacts = folder / f"{result.name}.rr"
+    contacts = ranked_contacts(folder / f"{result.name}.rr", result.length)
     return {
         "tm_score": tm_score(first, native.ca),
         "gdt_ts": gdt_ts[0],
         "best_gdt_ts": max(gdt_ts),
-        "precision": contact_precision(contacts, native) if contacts.exists() else np.nan,
+        "precision": top_precision(contacts, native, "long", positions),
+        "precision_both": top_precision(contacts, native, "both", positions),
         "spread": np.mean([superpose(other.ca[positions], first).rmsd for other in structures[1:]]),
         "clashscore": validation.clashscore,
         "rama_favored": validation.rama_favored,
@@ -100,15 +100,19 @@ def main() -> None:
     parser.add_argument("set")
     parser.add_argument("output", type=Path)
     parser.add_argument("--threads", type=int)
+    parser.add_argument("--preset", choices=PRESETS)
     choices = [
         field for field in fields(PredictOptions) if field.name not in ("first_residue", "keep_decoys")
     ]
     for field in choices:
-        parser.add_argument(
-            f"--{field.name.replace('_', '-')}", type=type(field.default), default=field.default
-        )
+        parser.add_argument(f"--{field.name.replace('_', '-')}", type=type(field.default))
     arguments = parser.parse_args()
-    options = PredictOptions(**{field.name: getattr(arguments, field.name) for field in choices})
+    chosen = {x.name: getattr(arguments, x.name) for x in choices if getattr(arguments, x.name) is not None}
+    options = (
+        PredictOptions.from_preset(arguments.preset, **chosen)
+        if arguments.preset
+        else PredictOptions(**chosen)
+    )
     with command() as progress:
         dispatcher = Dispatcher.create(arguments.threads, progress)
         table = run(arguments.data / "fold" / arguments.set, arguments.output, options, dispatcher)

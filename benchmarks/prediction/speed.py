@@ -15,11 +15,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from funnelfold.api.predict import load_predictor
+from funnelfold.api.loading import load_predictor
 from funnelfold.library.library import Library
 from funnelfold.parallel import SERIAL, Dispatcher
 from funnelfold.prediction.effort import PLANS
 from funnelfold.prediction.options import PredictOptions
+from funnelfold.prediction.query import Query
 from funnelfold.search.annealing import anneal
 from funnelfold.search.hybrid import hybrid_search
 from funnelfold.search.schedule import FINAL_TEMPERATURE, STAGES
@@ -84,7 +85,7 @@ def time_commands(short: str, long: str, decoy: float) -> None:
 
 def time_search(sequence: str, decoy: float) -> None:
     predictor = load_predictor(PredictOptions(), Library.packaged(), SERIAL)
-    problem = predictor.problem(sequence, *predictor.evidence(sequence))
+    problem = predictor.problem(Query(sequence), predictor.gather(Query(sequence)))
     walls, ensembles = [], []
     for effort, threads in (("quick", 1), ("standard", 1), ("standard", 2)):  # the first loads the kernels
         start = time.perf_counter()

@@ -14,11 +14,12 @@ import numpy as np
 import pandas as pd
 from scipy.stats import wilcoxon
 
-from funnelfold.api.predict import load_predictor
+from funnelfold.api.loading import load_predictor
 from funnelfold.library.library import Library
 from funnelfold.parallel import SERIAL
 from funnelfold.prediction.options import Effort, PredictOptions, Search, Selector
 from funnelfold.prediction.pipeline import Predictor
+from funnelfold.prediction.query import Query
 from funnelfold.protein.structure import Structure
 from funnelfold.scores.rigid import gdt
 from funnelfold.search.schedule import Problem
@@ -47,7 +48,8 @@ def main() -> None:
         chain for each in tuning_chains(arguments.data).values() for chain in each[:: arguments.every]
     ]:
         blind = replace(predictor, library=predictor.library.without_clusters([chain.row["cluster"]]))
-        problem = blind.problem(chain.structure.sequence, *blind.evidence(chain.structure.sequence))
+        query = Query(chain.structure.sequence)
+        problem = blind.problem(query, blind.gather(query))
         for search in get_args(Search):
             row = measure(
                 replace(blind, options=replace(blind.options, search=search)), problem, chain.structure

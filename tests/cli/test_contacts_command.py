@@ -127,7 +127,7 @@ def test_scoring_loads_no_network(pairs):
     ],
 )
 def test_refusals_come_before_any_computing(pairs, monkeypatch, arguments, cause):
-    monkeypatch.setattr("funnelfold.api.loading.load_sources", None)
+    monkeypatch.setattr("funnelfold.api.loading.load_predictor", None)
     write_rr(pairs, 1)
     write_rr(np.array([[0, 90_000]]), 1, name="wide.rr")
     Path("taken.png").write_text("mine")

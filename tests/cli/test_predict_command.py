@@ -18,7 +18,7 @@ from funnelfold.protein.validation import geometry_faults
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "ubiquitin.fasta"
 QUICK = "--effort", "quick", "--language-model", "small"
-NO_MODEL = "--effort", "quick", "--language-model", "none"
+NO_MODEL = "--effort", "quick", "--language-model", "none", "--contacts", "none"
 PEPTIDES = ">one\nMKVLAAGIDE\n>two\nGSHMWQEK\n"
 
 
@@ -152,10 +152,10 @@ def test_the_api_refuses_an_unknown_choice():
 def test_a_failed_record_is_listed_and_the_same_command_finishes_it(tmp_path, monkeypatch):
     path, out, real = fasta(tmp_path, PEPTIDES), tmp_path / "out", Predictor.predict
 
-    def fail_first(self, sequence):
-        if sequence.startswith("MKV"):
+    def fail_first(self, query):
+        if query.sequence.startswith("MKV"):
             raise FunnelfoldError("=a cause")
-        return real(self, sequence)
+        return real(self, query)
 
     with monkeypatch.context() as patch:
         patch.setattr(Predictor, "predict", fail_first)

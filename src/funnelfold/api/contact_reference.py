@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from funnelfold.api.score import _one_model
+from funnelfold.api.score import one_model
 from funnelfold.errors import InputError
 from funnelfold.progress import Progress
 from funnelfold.protein.residues import ATOM_SLOTS
@@ -24,7 +24,7 @@ class Reference:
 
 
 def reference_chains(path: Path, chain: str | None, progress: Progress) -> tuple[Structure, ...]:
-    chains = _one_model(path, 1, "Reference", progress).named(chain)
+    chains = one_model(path, 1, "Reference", progress).named(chain)
     usable = tuple(each for each in chains if np.isfinite(contact_points(each)[:, 0]).mean() >= FEWEST_PLACED)
     if not usable:
         raise InputError(f"{path}: contacts are between CB atoms, and it has neither those nor a backbone.")

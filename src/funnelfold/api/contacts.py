@@ -182,7 +182,7 @@ def _probabilities(
     msa: Msa, options: PredictOptions, database: PathLike | None, dispatcher: Dispatcher
 ) -> Floats:
     from funnelfold.api.inputs import describe_alignment
-    from funnelfold.api.loading import load_sources
+    from funnelfold.api.loading import load_predictor
     from funnelfold.evidence.homologues import search_database
     from funnelfold.library.library import Library
     from funnelfold.prediction.query import Query
@@ -196,9 +196,9 @@ def _probabilities(
     if has_homologues or database:
         for note in describe_alignment(msa):
             dispatcher.progress.note(note)
-    if options.contacts == "coevolution":
+    if options.contacts in ("coevolution", "epc-map"):
         options = replace(options, language_model="none")  # it would be loaded, or downloaded, for nothing
-    sources = load_sources(options, Library.packaged(), dispatcher)
+    sources = load_predictor(options, Library.packaged(), dispatcher)
     probabilities = sources.gather(Query(msa.sequence, msa=msa if has_homologues else None)).contacts
     if probabilities is None:
         raise InputError(NO_SOURCE)

@@ -1,10 +1,11 @@
 """Predicting every record of a FASTA file."""
 
-import hashlib
 from pathlib import Path
 
+from funnelfold.api.inputs import NO_INPUTS, Inputs, describe_alignment, file_digest
+from funnelfold.api.loading import load_predictor
 from funnelfold.api.run_folder import RecordResult, RunFolder
-from funnelfold.errors import FunnelfoldError
+from funnelfold.errors import FunnelfoldError, InputError
 from funnelfold.formats.fasta import read_sequences
 from funnelfold.formats.pdb import check_pdb_labels
 from funnelfold.kernels import announcing_compilation
@@ -13,9 +14,9 @@ from funnelfold.parallel import Dispatcher
 from funnelfold.prediction.options import PredictOptions
 from funnelfold.prediction.pipeline import Predictor
 from funnelfold.progress import SILENT, Progress
+from funnelfold.protein.msa import LONGEST_QUERY
 from funnelfold.protein.structure import ResidueLabels, SequenceRecord
 
-LONGEST_SEQUENCE = 2500
 DEFAULTS = PredictOptions()
 
 
@@ -24,6 +25,10 @@ def predict(
     output: Path | str,
     options: PredictOptions = DEFAULTS,
     *,
+    msa: Path | str | None = None,
+    database: Path | str | None = None,
+    restraints: Path | str | None = None,
+    secondary: Path | str | None = None,
     library: Path | str | None = None,
     overwrite: bool = False,
     threads: int | None = None,
@@ -31,18 +36,24 @@ def predict(
 ) -> list[RecordResult]:
     """Write five ranked models of each record under `output`, and return a result for each.
 
+    With several records, `msa`, `restraints` and `secondary` are folders with a file for each.
+
     Bad input raises InputError before any computing. A record that fails later has its `error` set, and the
     others go on. Called again with the same input and options, it does only what is left.
     """
     dispatcher = Dispatcher.create(threads, progress)
-    records = read_sequences(fasta, LONGEST_SEQUENCE)
+    records = read_sequences(fasta, LONGEST_QUERY)
     check_pdb_labels(
         ResidueLabels.consecutive(max(len(each.sequence) for each in records), options.first_residue)
     )
     fragments = Library.packaged() if library is None else Library.load(library)
-    origin = "packaged" if library is None else hashlib.sha256(Path(library).read_bytes()).hexdigest()
-    folder = RunFolder(Path(output), options, origin)
-    folder.claim(records, overwrite)
+    if options.contacts == "coevolution" and msa is None and database is None:
+        raise InputError("Coevolution needs homologues; give an alignment (--msa) or a --database.")
+    given = {"msa": msa, "restraints": restraints, "secondary": secondary}
+    inputs = Inputs.check(records, given, database, options.first_residue)
+    origin = "packaged" if library is None else file_digest(library)
+    folder = RunFolder(Path(output), options, origin, inputs.digests())
+    folder.claim(records, overwrite, inputs.paths())
     results = [
         folder.finished(each) or RecordResult(each.name, len(each.sequence), "pending") for each in records
     ]
@@ -60,32 +71,31 @@ def predict(
                 progress.note(
                     f"{record.name}: {len(record.sequence)} residues, record {index + 1} of {len(records)}."
                 )
-                results[index] = predict_record(predictor, record, folder)
+                results[index] = predict_record(predictor, record, folder, inputs)
                 folder.write_table(results)
     return results
 
 
-def load_predictor(options: PredictOptions, library: Library, dispatcher: Dispatcher) -> Predictor:
-    if options.language_model == "none":
-        return Predictor(options, library, None, dispatcher)
-    from funnelfold.evidence.language_model import LanguageModel
-
-    return Predictor(
-        options, library, LanguageModel.load(options.language_model, dispatcher.progress), dispatcher
-    )
-
-
-def predict_record(predictor: Predictor, record: SequenceRecord, folder: RunFolder) -> RecordResult:
+def predict_record(
+    predictor: Predictor, record: SequenceRecord, folder: RunFolder, inputs: Inputs = NO_INPUTS
+) -> RecordResult:
     note = predictor.dispatcher.progress.note
     for change in record.notes:
         note(f"{record.name}: {change}")
     try:
-        folder.write(record, predictor.predict(record.sequence))
+        query = inputs.query(record, predictor.dispatcher)
+        for line in describe_alignment(query.msa) if query.msa else ():
+            note(f"{record.name}: {line}")
+        prediction = predictor.predict(query)
+        folder.write(record, prediction)
     except (FunnelfoldError, MemoryError) as error:
         cause = str(error) or "Out of memory."
         note(f"{record.name} failed: {cause}")
         return RecordResult(record.name, len(record.sequence), "failed", error=cause)
     result = folder.finished(record)
     assert result is not None
+    if query.bounds:
+        met = query.bounds.measure(prediction.models[0].structure)[1]
+        note(f"{record.name}: the first model satisfies {met.sum()} of your {len(met)} restraints.")
     note(f"{record.name}: {result.verdict} (pLDDT {result.plddt:.0f}, pTM {result.ptm:.2f}).")
     return result

@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -15,10 +15,13 @@ from funnelfold.formats.casp import casp_rr_text, casp_ts_text
 from funnelfold.formats.confidence import pae_text, residue_confidence_text
 from funnelfold.formats.files import write_atomic
 from funnelfold.formats.model_cif import modelcif_text
+from funnelfold.formats.msa import a3m_text
 from funnelfold.formats.pdb import atom_records, pdb_text
+from funnelfold.formats.restraints import satisfaction_text
 from funnelfold.formats.tables import tsv_text
 from funnelfold.prediction.options import PredictOptions
 from funnelfold.prediction.pipeline import MODELS, Prediction
+from funnelfold.protein.msa import Msa
 from funnelfold.protein.structure import SequenceRecord, Structure
 from funnelfold.protein.superposition import superpose
 from funnelfold.selection.confidence import LARGEST_ERROR
@@ -57,21 +60,41 @@ def _read_json(path: Path) -> dict[str, Any] | None:
     return content if isinstance(content, dict) and content.get("format") == FORMAT_VERSION else None
 
 
+def _alignment_summary(msa: Msa) -> dict[str, float]:
+    coverage = round(float(msa.coverage.mean()), 3)
+    return {
+        "rows": len(msa.rows),
+        "left_out": msa.left_out,
+        "depth": round(msa.depth, 1),
+        "coverage": coverage,
+    }
+
+
+def _upgraded(run: dict[str, Any], options: PredictOptions) -> dict[str, Any]:
+    """A run from before 0.3.0 had one list of contacts, and one source, which was also the default."""
+    default = run.get("contacts") == "language-model" and options.contacts == "combined"
+    return run | {"contact_list": "weighted"} | ({"contacts": "combined"} if default else {})
+
+
 @dataclass(frozen=True)
 class RunFolder:
     path: Path
     options: PredictOptions
     library: str  # "packaged", or the SHA-256 of the user's
+    inputs: dict[str, str | None] = field(default_factory=dict)  # digests of the user's other files
 
-    def claim(self, records: Sequence[SequenceRecord], overwrite: bool) -> None:
+    def claim(self, records: Sequence[SequenceRecord], overwrite: bool, inputs: Sequence[Path] = ()) -> None:
         """Start or resume a run. Only files that the run would write can stand in its way, or be removed."""
         text = json.dumps([(record.name, record.sequence) for record in records])
         run = {
             "sequences": hashlib.sha256(text.encode()).hexdigest(),
             "library": self.library,
+            **self.inputs,
             **asdict(self.options),
         }
         earlier = _read_json(self.path / RUN)
+        if earlier and "contact_list" not in earlier:
+            earlier = _upgraded(earlier, self.options)
         differences = [key for key in run if earlier and earlier.get(key) != run[key]]
         if earlier and not differences and not overwrite:
             return
@@ -86,6 +109,8 @@ class RunFolder:
             *(file for each in records for file in self._files(each.name)),
         ]
         present = [file for file in ours if file.exists()]
+        if used := {file.resolve() for file in present} & {file.resolve() for file in inputs}:
+            raise InputError(f"{min(used)} is an input, and the run would replace it. Choose another -o.")
         if present and not overwrite:
             cause = (
                 f"holds a run that differs in {', '.join(differences)}"
@@ -102,10 +127,10 @@ class RunFolder:
 
     def _files(self, name: str) -> list[Path]:
         """All that a record can have. The summary, which marks the rest as whole, is removed first."""
-        others = SUMMARY, f"{name}.rr", f"{name}.ts", f"{name}_decoys.pdb", f"{name}_decoys.tsv"
-        confidence = f"{name}_rank1_pae.json", f"{name}_confidence.tsv"
+        endings = ".rr", ".ts", "_decoys.pdb", "_decoys.tsv", "_rank1_pae.json", "_confidence.tsv"
+        others = SUMMARY, *(name + ending for ending in (*endings, "_satisfied.tsv", "_found.a3m"))
         models = [model.with_suffix(suffix) for model in self._models(name) for suffix in (".pdb", ".cif")]
-        return [self.path / name / file for file in others + confidence] + models
+        return [self.path / name / file for file in others] + models
 
     def finished(self, record: SequenceRecord) -> RecordResult | None:
         summary, models = _read_json(self.path / record.name / SUMMARY), self._models(record.name)
@@ -132,6 +157,10 @@ class RunFolder:
                 folder / f"{name}.rr",
                 casp_rr_text(name, record.sequence, prediction.contacts, structures[0].labels),
             )
+        if bounds := prediction.query.bounds:
+            write_atomic(folder / f"{name}_satisfied.tsv", satisfaction_text(bounds, structures))
+        if self.inputs.get("database") and prediction.query.msa:
+            write_atomic(folder / f"{name}_found.a3m", a3m_text(name, prediction.query.msa))
         if self.options.keep_decoys:
             self._write_decoys(name, prediction)
         _write_json(folder / SUMMARY, self._summary(record, prediction))
@@ -161,6 +190,7 @@ class RunFolder:
         write_atomic(self.path / name / f"{name}_decoys.tsv", tsv_text(list(rows[0]), rows))
 
     def _summary(self, record: SequenceRecord, prediction: Prediction) -> dict[str, Any]:
+        msa, bounds = prediction.query.msa, prediction.query.bounds
         seconds = prediction.seconds | {"total": sum(prediction.seconds.values())}
         return {
             **asdict(record),
@@ -168,6 +198,8 @@ class RunFolder:
             "versions": {"funnelfold": __version__} | {name: version(name) for name in DEPENDENCIES},
             "evidence": {
                 "language_model": self.options.language_model,
+                "contacts": prediction.sources,
+                "alignment": msa and _alignment_summary(msa),
                 **prediction.restraints,
                 "library": self.library,
             },
@@ -180,6 +212,7 @@ class RunFolder:
                     "verdict": model.confidence.verdict,
                     "energy": round(float(model.energy), 2),
                 }
+                | ({"satisfied": int(bounds.measure(model.structure)[1].sum())} if bounds else {})
                 for path, model in zip(self._models(record.name), prediction.models, strict=True)
             ],
             "seconds": {step: round(value, 2) for step, value in seconds.items()},

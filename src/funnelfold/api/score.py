@@ -87,12 +87,12 @@ class Scorer:
         if options.sphere_grinder not in tuple(SphereVariant):
             raise InputError(f"SphereGrinder's variants are {', '.join(SphereVariant)}.")
         if reference is not None:
-            chains = _one_model(reference, options.reference_model, "Reference", progress)
+            chains = one_model(reference, options.reference_model, "Reference", progress)
             scorer = replace(scorer, references=chains.named(options.reference_chain))
         elif options.superposed or options.reference_chain is not None or options.reference_model != 1:
             raise InputError("Superposing, or choosing a reference's chain or model, needs --reference.")
         if start is not None:
-            first = _one_model(start, 1, "Start", progress)
+            first = one_model(start, 1, "Start", progress)
             # A start is often one chain cut from the models' complex, under any name.
             chain = options.chain if len(first.chains) > 1 else None
             baseline = replace(scorer, options=replace(options, chain=chain))._score(first)
@@ -182,7 +182,7 @@ def _jobs(files: list[Path], progress: Progress) -> Iterator[Job | ModelScores]:
         progress.update("Scoring", len(files), len(files))
 
 
-def _one_model(path: PathLike, number: int, role: str, progress: Progress) -> Model:
+def one_model(path: PathLike, number: int, role: str, progress: Progress) -> Model:
     chosen, count = None, 0
     for count, read in enumerate(split_models(path), 1):
         chosen = read() if count == number else chosen

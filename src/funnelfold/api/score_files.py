@@ -20,7 +20,7 @@ DETAIL_DECIMALS = 3
 SHARE_DECIMALS = 4
 
 
-def _rounded(value: Cell, decimals: int) -> Cell:
+def rounded(value: Cell, decimals: int) -> Cell:
     return (
         round(value, decimals) + 0.0 if isinstance(value, float) else value
     )  # adding zero drops a minus zero
@@ -45,7 +45,7 @@ def score_row(result: ModelScores, columns: dict[str, int | None]) -> dict[str, 
     cells |= {f"delta_{name}": value for name, value in result.improvements.items()}
     if result.match:
         cells |= vars(result.match) | {"matched": result.match.residues}
-    return {name: _rounded(cells.get(name), decimals or 0) for name, decimals in columns.items()}
+    return {name: rounded(cells.get(name), decimals or 0) for name, decimals in columns.items()}
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ def _append(table: TextIO | None, result: ModelScores, rows: Iterable[tuple[Cell
     if table:
         start = tsv_line((str(result.model), result.number)).removesuffix("\n")
         table.writelines(
-            f"{start}\t{tsv_line(_rounded(cell, DETAIL_DECIMALS) for cell in row)}" for row in rows
+            f"{start}\t{tsv_line(rounded(cell, DETAIL_DECIMALS) for cell in row)}" for row in rows
         )
 
 

@@ -43,7 +43,7 @@ class Contacts:
     def __post_init__(self) -> None:
         """Typer runs the command by making an instance."""
         from funnelfold.api.contacts import contacts
-        from funnelfold.api.score_files import _rounded
+        from funnelfold.api.score_files import rounded
 
         with command() as progress:
             if self.output is None and self.reference is None:
@@ -67,7 +67,7 @@ class Contacts:
             )
         if result.scores:
             rows = (
-                {name: _rounded(cell, COLUMNS[name] or 0) for name, cell in row._asdict().items()}
+                {name: rounded(cell, COLUMNS[name] or 0) for name, cell in row._asdict().items()}
                 for row in result.scores
             )
             print_table(COLUMNS, rows, self.style, len("medium"))

@@ -1,57 +1,84 @@
 """`funnelfold predict`."""
 
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from funnelfold.cli.common import SOME_FAILED, Threads, command
 from funnelfold.prediction.options import (
+    ContactList,
     Contacts,
     Effort,
     LanguageModelSize,
     PredictOptions,
+    Preset,
     Search,
     Selector,
 )
 
 
-def predict(
-    fasta: Annotated[Path, Argument(metavar="FASTA", help="One or more protein sequences.", readable=False)],
-    output: Annotated[Path, Option("--output", "-o", metavar="OUT", help="The folder for the results.")],
-    effort: Annotated[Effort, Option(help="How long to search.")] = PredictOptions.effort,
-    language_model: Annotated[
-        LanguageModelSize, Option(help="ESM-2 650M, 35M or none.")
-    ] = PredictOptions.language_model,
-    contacts: Annotated[
-        Contacts, Option(help="The contacts that guide the search.")
-    ] = PredictOptions.contacts,
-    search: Annotated[Search, Option(help="How the runs are shared out.")] = PredictOptions.search,
-    select: Annotated[Selector, Option(help="What chooses the five models.")] = PredictOptions.select,
-    library: Annotated[Path | None, Option(help="From `library build`.", show_default="packaged")] = None,
-    first_residue: Annotated[int, Option(help="The first residue's number.")] = PredictOptions.first_residue,
-    keep_decoys: Annotated[bool, Option("--keep-decoys", help="Also write every decoy.")] = False,
-    seed: Annotated[int, Option(min=0, help="The same seed gives the same models.")] = PredictOptions.seed,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier run in OUT.")] = False,
-    threads: Threads = None,
-) -> None:
-    """Predict five ranked all-atom models of each sequence."""
-    from funnelfold.api import predict as api
+def _choice(name: str, meaning: str) -> Any:
+    """An option that a preset sets unless the user does."""
+    return Option(help=meaning, show_default=getattr(PredictOptions, name))
 
-    with command() as progress:
-        options = PredictOptions(
-            effort=effort,
-            language_model=language_model,
-            contacts=contacts,
-            search=search,
-            select=select,
-            seed=seed,
-            first_residue=first_residue,
-            keep_decoys=keep_decoys,
-        )
-        results = api.predict(
-            fasta, output, options, library=library, overwrite=overwrite, threads=threads, progress=progress
-        )
-    if any(result.error for result in results):
-        raise typer.Exit(SOME_FAILED)
+
+def _per_record(meaning: str) -> Any:
+    return Option(metavar="FILE", help=f"{meaning} For several records, a folder with a file each.")
+
+
+@dataclass(frozen=True)
+class Predict:
+    """Predict five ranked all-atom models of each sequence."""
+
+    fasta: Annotated[Path, Argument(metavar="FASTA", help="One or more protein sequences.", readable=False)]
+    output: Annotated[Path, Option("--output", "-o", metavar="OUT", help="The folder for the results.")]
+    effort: Annotated[Effort, Option(help="How long to search.")] = PredictOptions.effort
+    msa: Annotated[Path | None, _per_record("An alignment.")] = None
+    database: Annotated[Path | None, Option(metavar="FASTA", help="Sequences to search for homologues.")] = (
+        None
+    )
+    restraints: Annotated[Path | None, _per_record("Your own, as CASP RR or a table.")] = None
+    secondary: Annotated[Path | None, _per_record("Secondary structure from PSIPRED.")] = None
+    preset: Annotated[Preset | None, Option(help="The paper's choices for the next five options.")] = None
+    language_model: Annotated[
+        LanguageModelSize | None, _choice("language_model", "ESM-2 650M, 35M or none.")
+    ] = None
+    contacts: Annotated[Contacts | None, _choice("contacts", "The contacts that guide the search.")] = None
+    contact_list: Annotated[
+        ContactList | None, _choice("contact_list", "3 L by probability, or 1.5 L alike.")
+    ] = None
+    search: Annotated[Search | None, _choice("search", "How the runs are shared out.")] = None
+    select: Annotated[Selector | None, _choice("select", "What chooses the five models.")] = None
+    library: Annotated[Path | None, Option(help="From `library build`.", show_default="packaged")] = None
+    first_residue: Annotated[int, Option(help="The first residue's number.")] = PredictOptions.first_residue
+    keep_decoys: Annotated[bool, Option("--keep-decoys", help="Also write every decoy.")] = False
+    seed: Annotated[int, Option(min=0, help="The same seed gives the same models.")] = PredictOptions.seed
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier run in OUT.")] = False
+    threads: Threads = None
+
+    def __post_init__(self) -> None:
+        from funnelfold.api.predict import predict
+
+        values = ((field.name, getattr(self, field.name)) for field in fields(PredictOptions))
+        chosen = {name: value for name, value in values if value is not None}
+        with command() as progress:
+            results = predict(
+                self.fasta,
+                self.output,
+                PredictOptions.from_preset(self.preset, **chosen)
+                if self.preset
+                else PredictOptions(**chosen),
+                msa=self.msa,
+                database=self.database,
+                restraints=self.restraints,
+                secondary=self.secondary,
+                library=self.library,
+                overwrite=self.overwrite,
+                threads=self.threads,
+                progress=progress,
+            )
+        if any(result.error for result in results):
+            raise typer.Exit(SOME_FAILED)

@@ -14,12 +14,12 @@ LARGEST_FILE = 64  # MB, unpacked
 LISTED_FAULTS = 20
 
 _TOKEN = re.compile(r"(?P<letters>[A-Za-z]+)|(?P<number>[0-9]+)|[^\s\ufeff\u200b]")
-_PIR_HEADER = re.compile(r"[PF]1;")
+PIR_HEADER = re.compile(r"[PF]1;")
 
-_STAND_INS = {"U": "C", "O": "K", "B": "X", "Z": "X", "J": "X", "X": "X"}
+STAND_INS = {"U": "C", "O": "K", "B": "X", "Z": "X", "J": "X", "X": "X"}
 _MODELLED_AS = {"C": "cysteine", "K": "lysine", "X": "a backbone without a side chain"}
 _COMPLEX = "separates the chains of a complex; only single chains are modelled, so give each its own record"
-_CAUSES = {
+CAUSES = {
     "*": "is a stop inside the sequence; cut the sequence there or remove it",
     ":": _COMPLEX,
     "/": _COMPLEX,
@@ -32,7 +32,7 @@ NUCLEOTIDE_SHARE = 0.9
 PROSE_SHARE = 0.04  # of B, J, O, U and Z: about 0.12 in English, and next to none in proteins
 
 
-class _RecordError(Exception):
+class RecordError(Exception):
     """The position and cause of a record's first fault."""
 
 
@@ -50,9 +50,9 @@ def read_sequences(path: Path | str, longest: int | None = None) -> list[Sequenc
         try:
             if header is None:
                 _check_bare(lines, alone=len(entries) == 1)
-            sequence, notes = _clean(lines, longest)
+            sequence, notes = clean_sequence(lines, longest)
             records.append(SequenceRecord(name, sequence, header or "", notes))
-        except _RecordError as fault:
+        except RecordError as fault:
             faults.append(f"record {number} ({name}), {fault}.")
     if not entries:
         raise InputError(f"{path}: holds no sequence.")
@@ -73,7 +73,7 @@ def _entries(text: str) -> Iterator[tuple[str | None, list[str]]]:
             if header is not None or lines:
                 yield header, lines
             header, lines = line[1:].strip(), []
-            if _PIR_HEADER.match(header):  # PIR gives the next line to a description
+            if PIR_HEADER.match(header):  # PIR gives the next line to a description
                 header = f"{header[3:]} {next(source, '')}".strip()
         elif line and not line.startswith((";", "#")):
             lines.append(line)
@@ -85,7 +85,7 @@ def _check_bare(lines: list[str], alone: bool) -> None:
     """A title that lacks its `>` is often all letters, and must not become residues."""
     lengths = [count for line in lines[:9] if (count := sum(map(str.isalpha, line)))]
     if not alone or (len(lengths) > 1 and lengths[0] < min(lengths[1], 40) and lengths[0] % 10):
-        raise _RecordError(f"position 1: {lines[0][:30]!r} has no header or is one; start headers with '>'")
+        raise RecordError(f"position 1: {lines[0][:30]!r} has no header or is one; start headers with '>'")
 
 
 def _letters(text: str) -> str:
@@ -99,10 +99,10 @@ def _letters(text: str) -> str:
         elif token["number"]:
             neighbours = text[max(token.start() - 1, 0) : token.start()] + text[token.end() : token.end() + 1]
             if neighbours.strip() and token[0] not in (str(count), str(count + 1)):
-                raise _RecordError(f"position {count + 1}: {token[0][:12]!r} is neither residue nor position")
+                raise RecordError(f"position {count + 1}: {token[0][:12]!r} is neither residue nor position")
         else:
-            cause = _CAUSES.get(token[0], "is not an amino acid; give one-letter codes")
-            raise _RecordError(f"position {count + 1}: {token[0]!r} {cause}")
+            cause = CAUSES.get(token[0], "is not an amino acid; give one-letter codes")
+            raise RecordError(f"position {count + 1}: {token[0]!r} {cause}")
     return "".join(parts).upper()
 
 
@@ -114,30 +114,30 @@ def _check_protein(sequence: str, text: str) -> None:
         and sum(counts[base] for base in "ACGTUN") >= NUCLEOTIDE_SHARE * len(sequence)
         and sum(counts[base] > 0 for base in "ACGTU") >= 3
     ):
-        raise _RecordError("position 1: this looks like DNA or RNA; translate it to protein")
+        raise RecordError("position 1: this looks like DNA or RNA; translate it to protein")
     words = re.findall("[A-Za-z]+", text)
     if len(words) > 2 and all(len(word) == 3 and word.upper() in RESIDUE_NAMES for word in words):
-        raise _RecordError("position 1: these are three-letter codes; give one-letter codes")
+        raise RecordError("position 1: these are three-letter codes; give one-letter codes")
     rare = [match.start() for match in re.finditer("[BJOUZ]", sequence)]
     ragged = re.search("[A-Za-z] +[A-Za-z]", text) and len({len(word) for word in words[:-1]}) > 1
     if len(rare) > PROSE_SHARE * len(sequence) and (ragged or counts["O"] > 2):
-        raise _RecordError(f"position {rare[0] + 1}: this reads as words, not as a protein sequence")
+        raise RecordError(f"position {rare[0] + 1}: this reads as words, not as a protein sequence")
 
 
-def _clean(lines: list[str], longest: int | None) -> tuple[str, tuple[str, ...]]:
+def clean_sequence(lines: list[str], longest: int | None) -> tuple[str, tuple[str, ...]]:
     text = "\n".join(lines)
     sequence = _letters(text)
     if not sequence:
-        raise _RecordError("position 1: the record is empty")
+        raise RecordError("position 1: the record is empty")
     _check_protein(sequence, text)
     if longest is not None and len(sequence) > longest:
-        raise _RecordError(
+        raise RecordError(
             f"position {longest + 1}: {len(sequence)} residues is over the limit of {longest}; "
             "split it into domains"
         )
     notes = []
-    for letter, stand_in in _STAND_INS.items():
+    for letter, stand_in in STAND_INS.items():
         if positions := [str(match.start() + 1) for match in re.finditer(letter, sequence)]:
             listed = ", ".join(positions[:8]) + (" and more" if len(positions) > 8 else "")
             notes.append(f"{letter} at position {listed} is modelled as {_MODELLED_AS[stand_in]}.")
-    return sequence.translate(str.maketrans(_STAND_INS)), tuple(notes)
+    return sequence.translate(str.maketrans(STAND_INS)), tuple(notes)

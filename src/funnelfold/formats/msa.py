@@ -16,7 +16,14 @@ from typing import NamedTuple, TextIO
 import numpy as np
 
 from funnelfold.errors import InputError
-from funnelfold.formats.fasta import _CAUSES, _PIR_HEADER, _STAND_INS, _clean, _RecordError, read_sequences
+from funnelfold.formats.fasta import (
+    CAUSES,
+    PIR_HEADER,
+    STAND_INS,
+    RecordError,
+    clean_sequence,
+    read_sequences,
+)
 from funnelfold.formats.files import MEGABYTE, UniqueNames, open_text
 from funnelfold.protein.msa import GAP, LONGEST_QUERY, Msa, Rows
 from funnelfold.protein.residues import AMINO_ACIDS, residue_types
@@ -31,7 +38,7 @@ SHORTEST_ROW = 20  # residues; the identity of fewer tells nothing
 _GAPS = "-.~"
 _WITHOUT_GAPS = str.maketrans("", "", _GAPS + "*")
 _WITHOUT_INSERTIONS = str.maketrans("", "", string.ascii_lowercase + ".")
-_MODELLED = str.maketrans(_STAND_INS)
+MODELLED = str.maketrans(STAND_INS)
 _FOREIGN = re.compile(r"[^A-Za-z.~*-]")
 _BLOCK_HEADER = re.compile(r"#\s*STOCKHOLM|CLUSTAL |MUSCLE \(", re.IGNORECASE)
 _ANNOTATION = re.compile(r"(ss|sa|aa)_(pred|conf|dssp)$|Consensus$|.*_consensus$")  # HH-suite's
@@ -49,7 +56,7 @@ class _Record(NamedTuple):
 
     @property
     def residues(self) -> str:
-        return self.text.translate(_WITHOUT_GAPS).upper().translate(_MODELLED)
+        return self.text.translate(_WITHOUT_GAPS).upper().translate(MODELLED)
 
 
 class _Fault(Exception):
@@ -118,7 +125,7 @@ def _headed(lines: Iterator[str]) -> Iterator[tuple[str, list[str]]]:
             if name:
                 yield name, parts
             name, parts = (line[1:].split(maxsplit=1) or ["unnamed"])[0], []
-            if _PIR_HEADER.match(name):  # the next line is a description
+            if PIR_HEADER.match(name):  # the next line is a description
                 name, _ = name[3:] or "unnamed", next(lines, "")
         else:
             parts.append(line)
@@ -174,7 +181,7 @@ def _is_bare_sequence(records: list[_Record], target: str | None) -> bool:
     return wrapped and short and lines[0] != target and (stub or _unrelated(lines))
 
 
-def _first_difference(query: str, target: str) -> int | None:
+def first_difference(query: str, target: str) -> int | None:
     """Search programs write X for the residues that they do not know, so X differs from none."""
     for index, pair in enumerate(zip(query, target, strict=False)):
         if pair[0] != pair[1] and "X" not in pair:
@@ -185,7 +192,7 @@ def _first_difference(query: str, target: str) -> int | None:
 def _query_first(alignments: list[list[_Record]], target: str | None) -> tuple[list[_Record], list[str]]:
     """The records of the alignment to use, and notes on the choices made."""
     which = row = 0
-    if target is not None and _first_difference(alignments[0][0].residues, target) is not None:
+    if target is not None and first_difference(alignments[0][0].residues, target) is not None:
         places = (
             (which, row)
             for which, records in enumerate(alignments)
@@ -204,7 +211,7 @@ def _query_first(alignments: list[list[_Record]], target: str | None) -> tuple[l
 
 def _check_letters(record: _Record) -> None:
     if foreign := _FOREIGN.search(record.text):
-        cause = _CAUSES.get(foreign[0], "is neither an amino acid nor a gap")
+        cause = CAUSES.get(foreign[0], "is neither an amino acid nor a gap")
         raise _Fault(f"{record}, column {foreign.start() + 1}: {foreign[0]!r} {cause}")
 
 
@@ -214,10 +221,12 @@ def _build(records: list[_Record], target: str | None) -> Msa:
         for record in records:
             _check_letters(record)
     try:
-        sequence, notes = _clean([re.sub("[-.~]", "", query.typed if alone else query.text)], LONGEST_QUERY)
-    except _RecordError as fault:
+        sequence, notes = clean_sequence(
+            [re.sub("[-.~]", "", query.typed if alone else query.text)], LONGEST_QUERY
+        )
+    except RecordError as fault:
         raise _Fault(f"{query}, {fault}") from None
-    if target is not None and (index := _first_difference(sequence, target)) is not None:
+    if target is not None and (index := first_difference(sequence, target)) is not None:
         found, wanted = (text[index : index + 1] or "its end" for text in (sequence, target))
         raise _Fault(
             f"the query, {query}, differs from the target at residue {index + 1}: {found} where the target "
@@ -251,5 +260,5 @@ def _rows(records: list[_Record]) -> Rows:
             fault = f"{record} has {len(text)} aligned columns where the query has {len(aligned)}"
             gapped = any("-" in each.text for each in records)
             raise _Fault(f"{fault}; mend or remove it" if gapped else f"{fault}, so {_not_aligned(records)}")
-        row[placed] = residue_types(text.upper().translate(_MODELLED))[columns]
+        row[placed] = residue_types(text.upper().translate(MODELLED))[columns]
     return rows

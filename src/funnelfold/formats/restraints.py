@@ -16,7 +16,7 @@ from funnelfold.formats.tables import Cell, tsv_line
 from funnelfold.progress import SILENT, Progress
 from funnelfold.protein.bounds import Bounds, Kind
 from funnelfold.protein.residues import ATOM_NAMES, CA, CB, HAS_ATOM, residue_types
-from funnelfold.protein.restraints import CONTACT_UPPER
+from funnelfold.protein.restraints import CONTACT_UPPER, LONGEST_BOUND
 from funnelfold.protein.structure import Structure
 
 
@@ -40,6 +40,9 @@ def read_restraints(
                 f"{error} A table needs a header with the columns residue1 and residue2."
             ) from None
         bounds, notes = _rr_bounds(listed, sequence, first_residue), list(listed.notes)
+    longest = np.where(np.isinf(bounds.upper), bounds.lower, bounds.upper)
+    if len(beyond := bounds.lines[longest > LONGEST_BOUND]):
+        raise InputError(f"{path}, line {beyond[0]}: a bound is over the limit of {LONGEST_BOUND} Å.")
     merged = _without_repeats(bounds)
     if repeats := len(bounds) - len(merged):
         notes.append(

@@ -18,7 +18,7 @@ from funnelfold.library.scan import BLOCK, FORBIDDEN, Pools, Subject, best_windo
 from funnelfold.parallel import SERIAL, Dispatcher
 from funnelfold.protein.geometry import OMEGA, PHI, PSI
 from funnelfold.protein.local_structure import TORSION_BINS, LocalStructure
-from funnelfold.protein.residues import ALPHABET, PROLINE, residue_types
+from funnelfold.protein.residues import ALPHABET, PROLINE, UNKNOWN, residue_types
 from funnelfold.protein.structure import Floats
 
 FRAGMENT_LENGTHS = 9, 3
@@ -55,11 +55,13 @@ def pick_fragments(
     local: LocalStructure | None,
     dispatcher: Dispatcher = SERIAL,
     count: int = 200,
+    profile: Floats | None = None,
 ) -> tuple[Fragments, Fragments]:
     """9-mers and 3-mers (no longer than the sequence), by sequence alone if `local` is None.
 
     Each position's fragments are shared among helix, strand and coil as its central residue is predicted.
-    Where a small library has too few, they are repeated.
+    Where a small library has too few, they are repeated. An alignment's (L, 20) `profile` stands in for the
+    amino acids.
     """
     weights = SEQUENCE_ONLY if local is None else WITH_PREDICTION
     local = local or local_from_sequence(sequence)
@@ -68,7 +70,7 @@ def pick_fragments(
     sources = {short: thinned, long: library}
     subjects = {length: _encode(source) for length, source in sources.items()}
     types = residue_types(sequence)
-    scores = _torsion_scores(types, local, weights), _residue_scores(types, local, weights)
+    scores = _torsion_scores(types, local, weights), _residue_scores(types, profile, local, weights)
     gumbel = np.random.default_rng(0).gumbel(size=1 << 16)
 
     def pick(job: tuple[int, int]) -> Floats:
@@ -127,13 +129,16 @@ def _torsion_scores(types: NDArray[np.uint8], local: LocalStructure, weights: We
     return scores.reshape(len(types), -1)
 
 
-def _residue_scores(types: NDArray[np.uint8], local: LocalStructure, weights: Weights) -> NDArray[np.int32]:
+def _residue_scores(
+    types: NDArray[np.uint8], profile: Floats | None, local: LocalStructure, weights: Weights
+) -> NDArray[np.int32]:
     """(L, kinds of peptide bond x secondary states x amino acids)"""
     cis_after, usual = np.append(local.cis[1:], np.float32(0)), tables()["cis"][PROLINE]
     peptide = np.zeros((len(types), 3))
     peptide[:, _TRANS], peptide[:, _CIS] = _log((1 - cis_after) / (1 - usual)), _log(cis_after / usual)
     secondary = weights.secondary * _log(local.secondary / tables()["secondary_shares"])
-    substitution = weights.substitution * tables()["substitution"][types]
+    table = weights.substitution * tables()["substitution"]
+    substitution = table[types] if profile is None else np.einsum("la,ab->lb", profile, table[:UNKNOWN])
     scores = _quantise(
         peptide[:, :, None, None] + secondary[:, None, :, None] + substitution[:, None, None, :]
     )

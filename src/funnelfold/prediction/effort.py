@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from funnelfold.prediction.epc_decoys import DECOYS
 from funnelfold.prediction.options import Effort
 from funnelfold.search.folding import Budget
 from funnelfold.search.hybrid import Rounds
@@ -12,6 +13,8 @@ class Plan:
     rounds: Rounds  # of the hybrid search
     budget: Budget  # of the other two
     relax_repeats: int
+    homologues: int  # of an alignment, that the language model also reads
+    blind_decoys: int  # for EPC-map
 
 
 PLANS: dict[Effort, Plan] = {
@@ -19,15 +22,21 @@ PLANS: dict[Effort, Plan] = {
         Rounds(founders=6, rounds=1, runs=4, patience=1, refined=5),
         Budget(population=20, length=0.7, funnels=4, refined_per_funnel=2),
         relax_repeats=1,
+        homologues=2,
+        blind_decoys=DECOYS // 3,
     ),
     "standard": Plan(
         Rounds(founders=10, rounds=6, runs=6, patience=2, refined=8),
         Budget(population=80, length=1, funnels=8),
         relax_repeats=2,
+        homologues=4,
+        blind_decoys=DECOYS,
     ),
     "thorough": Plan(
         Rounds(founders=64, rounds=40, runs=24, patience=8, refined=32, length=2),
         Budget(population=1000, length=2, funnels=40),
         relax_repeats=10,
+        homologues=16,
+        blind_decoys=4 * DECOYS,
     ),
 }

@@ -1,15 +1,28 @@
 """The choices that decide what a prediction produces. Nothing heavy is imported here."""
 
 from dataclasses import dataclass, fields
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from funnelfold.errors import InputError
 
 Effort = Literal["quick", "standard", "thorough"]
 LanguageModelSize = Literal["large", "small", "none"]
-Contacts = Literal["language-model", "none"]
+ContactMethod = Literal["combined", "language-model", "epc-map", "coevolution"]
+Contacts = Literal[ContactMethod, "none"]
+ContactList = Literal["weighted", "equal"]
 Search = Literal["hybrid", "model-based", "monte-carlo"]
 Selector = Literal["auto", "energy", "prosa", "dope", "cluster"]
+Preset = Literal["rbo-aleph"]
+
+PRESETS: dict[Preset, dict[str, str]] = {
+    "rbo-aleph": {
+        "language_model": "none",
+        "contacts": "epc-map",
+        "contact_list": "equal",
+        "search": "model-based",
+        "select": "prosa",
+    }
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,12 +31,19 @@ class PredictOptions:
 
     effort: Effort = "standard"
     language_model: LanguageModelSize = "large"
-    contacts: Contacts = "language-model"  # without a language model there are none
+    contacts: Contacts = "combined"
+    contact_list: ContactList = "weighted"  # the top 3 L by probability, or the paper's 1.5 L at one depth
     search: Search = "hybrid"
     select: Selector = "auto"
     seed: int = 0
     first_residue: int = 1
     keep_decoys: bool = False
+
+    @classmethod
+    def from_preset(cls, preset: Preset, **changes: Any) -> "PredictOptions":
+        if preset not in PRESETS:
+            raise InputError(f"The preset must be one of {', '.join(PRESETS)}, not {preset!r}.")
+        return cls(**PRESETS[preset] | changes)
 
     def __post_init__(self) -> None:
         for field in fields(self):

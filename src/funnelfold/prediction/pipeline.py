@@ -4,20 +4,18 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from functools import partial
 
 import numpy as np
 
 from funnelfold.errors import FunnelfoldError
 from funnelfold.evidence.contacts import contact_restraints
 from funnelfold.evidence.guides import make_guides
+from funnelfold.evidence.known import NOTHING_KNOWN, known_restraints
 from funnelfold.library.fragments import pick_fragments
-from funnelfold.library.library import Library
-from funnelfold.parallel import Dispatcher
 from funnelfold.prediction.effort import PLANS
-from funnelfold.prediction.options import PredictOptions
-from funnelfold.protein.local_structure import LocalStructure
-from funnelfold.protein.pair_geometry import PairGeometry
+from funnelfold.prediction.query import Query
+from funnelfold.prediction.sources import Gathered, Sources
 from funnelfold.protein.residues import ATOM_SLOTS
 from funnelfold.protein.restraints import NO_RESTRAINTS
 from funnelfold.protein.structure import Floats, Structure
@@ -30,9 +28,6 @@ from funnelfold.search.schedule import Problem
 from funnelfold.selection.confidence import Confidence, estimate_confidence
 from funnelfold.selection.ranking import choose_finalists, rank_finalists
 from funnelfold.selection.signals import Signals, measure_signals
-
-if TYPE_CHECKING:  # it imports torch
-    from funnelfold.evidence.language_model import LanguageModel
 
 MODELS = 5
 
@@ -50,15 +45,17 @@ class Folded:
 
     models: list[Refined]  # best first
     signals: list[Signals]
-    geometry: PairGeometry | None
+    evidence: Gathered
     problem: Problem
     ensemble: Ensemble
 
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
+    query: Query
     models: list[RankedModel]  # best first
     contacts: Floats | None  # (L, L) the probabilities that guided the search
+    sources: tuple[str, ...]  # of the contacts
     restraints: dict[str, int]  # how many of each kind
     ensemble: Ensemble
     seconds: dict[str, float]  # by the clock, for each step
@@ -75,30 +72,24 @@ class Stopwatch:
         self.seconds[step] = time.perf_counter() - start
 
 
-@dataclass(frozen=True, eq=False)
-class Predictor:
-    """All that a batch of predictions shares."""
-
-    options: PredictOptions
-    library: Library
-    language_model: "LanguageModel | None"
-    dispatcher: Dispatcher
-
-    def predict(self, sequence: str) -> Prediction:
+class Predictor(Sources):
+    def predict(self, query: Query) -> Prediction:
         timed = Stopwatch()
-        folded = self.fold(sequence, timed)
+        folded = self.fold(query, timed)
         first = folded.models[0].structure
         models = [self._present(*pair, first) for pair in zip(folded.models, folded.signals, strict=True)]
-        contacts = folded.geometry.contacts() if folded.geometry else None
-        return Prediction(models, contacts, folded.problem.counts(), folded.ensemble, timed.seconds)
+        evidence, counts = folded.evidence, folded.problem.counts()
+        return Prediction(
+            query, models, evidence.contacts, evidence.used, counts, folded.ensemble, timed.seconds
+        )
 
-    def fold(self, sequence: str, timed: Stopwatch) -> Folded:
+    def fold(self, query: Query, timed: Stopwatch) -> Folded:
         options, dispatcher = self.options, self.dispatcher
         plan, rng = PLANS[options.effort], np.random.default_rng(options.seed)
         with timed("evidence"):
-            geometry, local = self.evidence(sequence)
+            evidence = self.gather(query)
         with timed("fragments"):
-            problem = self.problem(sequence, geometry, local)
+            problem = self.problem(query, evidence)
         with timed("search"):
             ensemble = self.search(problem, rng)
         with timed("relax"):
@@ -106,25 +97,21 @@ class Predictor:
             relaxed = relax_decoys(problem, ensemble, finalists, plan.relax_repeats, rng, dispatcher)
             ranked = [relaxed[k] for k in rank_finalists(ensemble, relaxed, options.select, dispatcher)]
         with timed("confidence"):
-            signals = dispatcher.map(
-                lambda x: measure_signals(x, ensemble, geometry, local, with_pairs=x is ranked[0]), ranked
+            measure = partial(
+                measure_signals, ensemble=ensemble, geometry=evidence.geometry, local=evidence.local
             )
-        return Folded(ranked, signals, geometry, problem, ensemble)
+            signals = dispatcher.map(lambda model: measure(model, with_pairs=model is ranked[0]), ranked)
+        return Folded(ranked, signals, evidence, problem, ensemble)
 
-    def evidence(self, sequence: str) -> tuple[PairGeometry | None, LocalStructure | None]:
-        if self.language_model is None:
-            return None, None
-        evidence = self.language_model.predict(sequence, self.dispatcher)
-        unused = self.options.contacts == "none" or not len(evidence.geometry.pairs)
-        return None if unused else evidence.geometry, evidence.local
-
-    def problem(self, sequence: str, geometry: PairGeometry | None, local: LocalStructure | None) -> Problem:
-        long, short = pick_fragments(self.library, sequence, local, self.dispatcher)
-        problem = Problem(sequence, long.torsions, short.torsions, NO_RESTRAINTS, local)
-        if geometry is None:
-            return problem
-        contacts = contact_restraints(sequence, geometry.contacts())
-        return replace(problem, restraints=contacts, guides=make_guides(geometry))
+    def problem(self, query: Query, evidence: Gathered) -> Problem:
+        sequence, profile = query.sequence, query.msa and query.msa.profile()
+        long, short = pick_fragments(self.library, sequence, evidence.local, self.dispatcher, profile=profile)
+        contacts, equal = NO_RESTRAINTS, self.options.contact_list == "equal"
+        if evidence.contacts is not None:
+            contacts = contact_restraints(sequence, evidence.contacts, equal)
+        guides = evidence.geometry and make_guides(evidence.geometry)
+        known = known_restraints(query.bounds, len(sequence)) if query.bounds else NOTHING_KNOWN
+        return Problem(sequence, long.torsions, short.torsions, contacts, evidence.local, guides, known)
 
     def search(self, problem: Problem, rng: np.random.Generator) -> Ensemble:
         plan, name = PLANS[self.options.effort], self.options.search

@@ -1,0 +1,15 @@
+"""What a user brings for one protein."""
+
+from dataclasses import dataclass
+
+from funnelfold.protein.bounds import Bounds
+from funnelfold.protein.msa import Msa
+from funnelfold.protein.structure import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Query:
+    sequence: str
+    msa: Msa | None = None
+    bounds: Bounds | None = None
+    secondary: Floats | None = None  # (L, 3) over SECONDARY_STATES, in place of our own prediction
