@@ -1,4 +1,4 @@
-"""The layers of the networks that run in NumPy. They also take torch's arrays, which is how they are trained."""
+"""The layers of the networks that run in NumPy. They also take torch's arrays, and so can be trained."""
 
 from functools import cache
 from pathlib import Path

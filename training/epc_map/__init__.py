@@ -1,0 +1,1 @@
+"""Training EPC-map: `python -m training.epc_map DATA CACHE`."""
