@@ -9,6 +9,7 @@ import sys
 import time
 from pathlib import Path
 
+from funnelfold.evidence.secondary import predict_local
 from funnelfold.library.fragments import pick_fragments
 from funnelfold.library.library import PACKAGED, Library
 from training.tuning_sets import tuning_chains
@@ -28,7 +29,7 @@ def main(data: Path) -> None:
     times = []
     for _ in range(4):  # the first run loads or compiles the kernel
         start = time.process_time()
-        pick_fragments(Library.load(PACKAGED), sequence, None)
+        pick_fragments(Library.load(PACKAGED), sequence, predict_local(sequence))
         times.append(time.process_time() - start)
     ours = sorted(times[1:])[1]
     peer = float(subprocess.check_output(["/usr/bin/python3", "-c", PROMOD3, sequence]).split()[-1])

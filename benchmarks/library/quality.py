@@ -11,6 +11,7 @@ import numpy as np
 
 from funnelfold.evidence.checkpoints import Size
 from funnelfold.evidence.language_model import LanguageModel
+from funnelfold.evidence.secondary import predict_local
 from funnelfold.library.fragments import Fragments, pick_fragments
 from funnelfold.library.library import Library
 from funnelfold.protein.geometry import build_backbone
@@ -52,8 +53,9 @@ def main(data: Path, size: str) -> None:
         rmsds = []
         for chain in chains:
             library = Library.packaged().without_clusters([int(chain.row["cluster"])])
-            local = model.predict(chain.structure.sequence).local if model else None
-            nine_mers, _ = pick_fragments(library, chain.structure.sequence, local)
+            sequence = chain.structure.sequence
+            local = model.predict(sequence).local if model else predict_local(sequence)
+            nine_mers, _ = pick_fragments(library, sequence, local)
             rmsds.append(fragment_rmsds(nine_mers, chain.structure))
         print(f"{name}, 9-mers: {summary(np.concatenate(rmsds))}")
 

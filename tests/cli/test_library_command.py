@@ -8,6 +8,7 @@ from funnelfold.cli.main import app
 from funnelfold.formats.pdb import pdb_text
 from funnelfold.library.fragments import pick_fragments
 from funnelfold.library.library import Library
+from funnelfold.library.propensities import local_from_sequence
 from funnelfold.protein.structure import Structure
 
 
@@ -39,7 +40,7 @@ def test_a_folder_becomes_a_library_that_fragments_come_from(folder, tmp_path):
     assert library.clusters.tolist() == [0, 0, 0, 1]
     states = packaged.secondary[packaged.span(packaged.index("1cy5A"))]
     assert (library.secondary[library.span(0)] == states).mean() > 0.95
-    long, _ = pick_fragments(library, library.sequence(0), None)
+    long, _ = pick_fragments(library, library.sequence(0), local_from_sequence(library.sequence(0)))
     np.testing.assert_array_equal(long.torsions[30, 0], library.chain_torsions(0)[30:39])
     run("library", "build", folder, "-o", tmp_path / "again", "--threads", 3)
     np.testing.assert_array_equal(Library.load(tmp_path / "again").torsions, library.torsions)

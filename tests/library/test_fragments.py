@@ -13,6 +13,10 @@ from funnelfold.protein.local_structure import LocalStructure
 UBIQUITIN = "MQIFVKTLTGKTITLEVEPSDTIENVKAKIQDKEGIPPDQQRLIFAGKQLEDGRTLSDYNIQKESTLHLVLRLRGG"
 
 
+def pick_blind(library, sequence, *others, **options):
+    return pick_fragments(library, sequence, local_from_sequence(sequence), *others, **options)
+
+
 @pytest.fixture(scope="module")
 def library():
     return Library.packaged().subset(np.arange(len(Library.packaged())) % 20 == 0)
@@ -59,7 +63,7 @@ def test_the_scan_finds_what_brute_force_finds(length, positions):
 
 @pytest.mark.parametrize("length", [1, 2, 3, 4, 8, 9, 10, 128, 129])
 def test_shapes_for_any_length(library, length):
-    long, short = pick_fragments(library, (UBIQUITIN + "XX" + UBIQUITIN)[:length], None, count=20)
+    long, short = pick_blind(library, (UBIQUITIN + "XX" + UBIQUITIN)[:length], count=20)
     for fragments, k in ((long, min(9, length)), (short, min(3, length))):
         assert fragments.torsions.shape == (length - k + 1, 20, k, 3)
         assert fragments.torsions.dtype == np.float32
@@ -69,7 +73,7 @@ def test_shapes_for_any_length(library, length):
 
 def test_blocks_and_threads_change_nothing(library):
     sequence = UBIQUITIN * 4
-    serial, threaded = (pick_fragments(library, sequence, None, Dispatcher(n), 30) for n in (1, 3))
+    serial, threaded = (pick_blind(library, sequence, Dispatcher(n), 30) for n in (1, 3))
     for one, other in zip(serial, threaded, strict=True):
         np.testing.assert_array_equal(one.torsions, other.torsions)
         np.testing.assert_array_equal(one.torsions[20:96], one.torsions[96:172])  # across a block's edge
@@ -121,7 +125,7 @@ def test_copies_in_one_cluster_do_not_crowd_out_other_shapes():
     def other_share(clusters):
         copies = [regular_entry(-60, -45, "H", 11, cluster) for cluster in clusters]
         entries = [*copies, regular_entry(60, -130, "H", 11, 99)]
-        long, _ = pick_fragments(Library.from_entries(entries), "A" * 9, None, count=10)
+        long, _ = pick_blind(Library.from_entries(entries), "A" * 9, count=10)
         return (long.torsions[0, :, 4, PHI] > 0).mean()
 
     assert other_share([0] * 50) == 0.5
@@ -130,10 +134,10 @@ def test_copies_in_one_cluster_do_not_crowd_out_other_shapes():
 
 def test_a_tiny_library_repeats_its_fragments_or_says_what_it_lacks():
     strand = Library.from_entries([regular_entry(-120, 130, "E", 12)])
-    long, _ = pick_fragments(strand, "MQIFVKTLTGK", None)
+    long, _ = pick_blind(strand, "MQIFVKTLTGK")
     assert degrees_apart(long.torsions, np.radians([-120, 130, 180])).max() < 1
     with pytest.raises(InputError, match=r"no fragment that fits TGP \(positions 9-11"):
-        pick_fragments(strand, "MQIFVKTLTGP", None)
+        pick_blind(strand, "MQIFVKTLTGP")
 
 
 def test_the_sequence_alone_knows_its_residues():

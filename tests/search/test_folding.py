@@ -9,6 +9,7 @@ from funnelfold.evidence.contacts import contact_restraints
 from funnelfold.evidence.guides import make_guides
 from funnelfold.library.fragments import pick_fragments
 from funnelfold.library.library import Library
+from funnelfold.library.propensities import local_from_sequence
 from funnelfold.parallel import SERIAL, Dispatcher
 from funnelfold.progress import Progress
 from funnelfold.protein.superposition import rmsd_matrix
@@ -32,7 +33,11 @@ def problem(protein):
     own = [
         i for i in np.flatnonzero(library.lengths == len(protein)) if library.sequence(i) == protein.sequence
     ]
-    long, short = pick_fragments(library.without_clusters(library.clusters[own]), protein.sequence, None)
+    long, short = pick_fragments(
+        library.without_clusters(library.clusters[own]),
+        protein.sequence,
+        local_from_sequence(protein.sequence),
+    )
     true = np.triu(cdist(protein.cb, protein.cb) < 8, 6)
     false = np.triu(np.random.default_rng(0).random(true.shape) < true.mean() * 2 / 3, 6)
     restraints = contact_restraints(protein.sequence, (true | false).astype(np.float32))

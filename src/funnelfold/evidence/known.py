@@ -13,8 +13,10 @@ from funnelfold.protein.structure import Floats
 LEAST_HALF_WIDTH, WIDTH_SHARE = 1.0, 0.125  # Å, and of the upper bound: a loose bound has a soft edge
 CENTROID_SLACK = 1.5  # Å for each side-chain atom that the coarse chain replaces by its centroid
 BRIDGED_CB = 3.5, 4.2  # Å between the CB atoms of a disulfide
-DISULFIDE_DEPTH = 3  # times that of any other restraint: a bond is all or nothing
-MOST_PER_RESIDUE, FULL_DEPTH_PER_RESIDUE = 30, 0.5
+DISULFIDE_DEPTHS = 3, 36  # exact and coarse, however long the list: a bond must outweigh a predicted helix
+LEAST_BELIEF = 0.05
+MOST_PER_RESIDUE = 30
+USUAL_PER_RESIDUE, DEEPEST = 0.3, 4  # in a shorter list each is deeper, so that even one is felt
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,35 +30,49 @@ class Known:
 NOTHING_KNOWN = Known(NO_RESTRAINTS, NO_RESTRAINTS)
 
 
-def _wells(bounds: Bounds, atoms: NDArray[np.int32], lower: NDArray, upper: NDArray) -> Restraints:
-    depths = bounds.confidence * np.where(bounds.kinds == Kind.DISULFIDE, DISULFIDE_DEPTH, 1)
+def _wells(
+    bounds: Bounds, atoms: NDArray[np.int32], lower: NDArray, upper: NDArray, depths: NDArray
+) -> Restraints:
     widths = np.maximum(LEAST_HALF_WIDTH, WIDTH_SHARE * np.where(np.isinf(upper), lower, upper))
-    wells = lorentz_wells(bounds.residues, atoms, (lower, upper), depths, widths)
+    wells = lorentz_wells(bounds.residues, atoms, (lower, upper), bounds.confidence * depths, widths)
     wells.curves[:, -1] = wells.curves[:, -2]  # level from there on, however loose the bound
     return wells
 
 
-def known_restraints(bounds: Bounds, length: int) -> Known:
-    """A long list is cut to its surest, and shares out the depth of a shorter one."""
+def _is_contact(bounds: Bounds) -> NDArray[np.bool_]:
+    """CA and CB point much the same way, but any other atom may lie well to the side of its CB."""
+    reach = bounds.upper + CENTROID_SLACK * (~np.isin(bounds.atoms, (CA, CB))).sum(axis=1)
+    return reach <= CONTACT_UPPER + 1
+
+
+def _reweighed(bounds: Bounds, contacts: Floats) -> Bounds:
+    """The contacts share out their depth by how far the network believes each, once it has seen them all."""
+    judged, confidence = _is_contact(bounds) & (bounds.kinds != Kind.DISULFIDE), bounds.confidence.copy()
+    beliefs = confidence[judged] * (contacts[*bounds.residues[judged].T] + LEAST_BELIEF)
+    if beliefs.any():
+        confidence[judged] = beliefs * confidence[judged].sum() / beliefs.sum()
+    return replace(bounds, confidence=confidence)
+
+
+def known_restraints(bounds: Bounds, length: int, contacts: Floats | None = None) -> Known:
+    """A long list is cut to its surest. `contacts` are the network's (L, L) probabilities."""
+    bounds = bounds if contacts is None else _reweighed(bounds, contacts)
     bounds = bounds[np.argsort(-bounds.confidence, kind="stable")[: MOST_PER_RESIDUE * length]]
-    share = min(FULL_DEPTH_PER_RESIDUE * length / max(bounds.confidence.sum(), 1), 1) ** 0.5
-    bounds = replace(bounds, confidence=share * bounds.confidence)
+    depth = min((USUAL_PER_RESIDUE * length / max(float(bounds.confidence.sum()), 1)) ** 0.5, DEEPEST)
     slack, bridged = CENTROID_SLACK * (bounds.atoms > CB).sum(axis=1), bounds.kinds == Kind.DISULFIDE
     coarse = _wells(
         bounds,
         np.where(bridged[:, None], np.int32(CB), bounds.atoms),
         np.where(bridged, BRIDGED_CB[0], bounds.lower - slack),
         np.where(bridged, BRIDGED_CB[1], bounds.upper + slack),
+        np.where(bridged, DISULFIDE_DEPTHS[1], depth),
     )
-    return Known(_wells(bounds, bounds.atoms, bounds.lower, bounds.upper), coarse)
+    depths = np.where(bridged, DISULFIDE_DEPTHS[0], min(depth, 1))
+    return Known(_wells(bounds, bounds.atoms, bounds.lower, bounds.upper, depths), coarse)
 
 
 def known_hints(bounds: Bounds, length: int) -> Floats:
     """(L, L): the confidence of the bounds that bring two residues into contact, and zero elsewhere."""
-    i, j = bounds.residues.T
-    # CA and CB point much the same way, but any other atom may lie well to the side of its CB.
-    reach = bounds.upper + CENTROID_SLACK * (~np.isin(bounds.atoms, (CA, CB))).sum(axis=1)
-    close = reach <= CONTACT_UPPER + 1
-    hints = np.zeros((length, length), np.float32)
-    np.maximum.at(hints, (i[close], j[close]), bounds.confidence[close])
+    close, hints = bounds[_is_contact(bounds)], np.zeros((length, length), np.float32)
+    np.maximum.at(hints, (close.residues[:, 0], close.residues[:, 1]), close.confidence)
     return hints + hints.T

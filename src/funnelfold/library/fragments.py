@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from funnelfold.errors import InputError
 from funnelfold.library.library import TORSION_UNIT, Library
-from funnelfold.library.propensities import local_from_sequence, tables
+from funnelfold.library.propensities import tables
 from funnelfold.library.scan import BLOCK, FORBIDDEN, Pools, Subject, best_windows
 from funnelfold.parallel import SERIAL, Dispatcher
 from funnelfold.protein.geometry import OMEGA, PHI, PSI
@@ -29,19 +29,10 @@ SCORE_UNIT = 1 / 256  # nats; scores are integers so that running sums are exact
 
 _TRANS, _CIS, _UNUSABLE = range(3)  # the peptide bond after a library residue
 
-
-@dataclass(frozen=True)
-class Weights:
-    """Of a window's terms, relative to the log probability of its torsions. Chosen on the tuning sets."""
-
-    background: float  # how far torsions that are common in any protein are discounted
-    secondary: float
-    substitution: float
-    noise: float  # for a 9-mer; in proportion to the square root of the length
-
-
-WITH_PREDICTION = Weights(background=0.9, secondary=0.2, substitution=0.8, noise=1.0)
-SEQUENCE_ONLY = Weights(background=1.0, secondary=0.2, substitution=1.2, noise=0.7)
+# Weights of a window's terms, relative to the log probability of its torsions. Chosen on the tuning sets.
+BACKGROUND = 0.9  # how far torsions that are common in any protein are discounted
+SECONDARY, SUBSTITUTION = 0.2, 0.8
+NOISE = 1.0  # for a 9-mer; in proportion to the square root of the length
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,25 +43,23 @@ class Fragments:
 def pick_fragments(
     library: Library,
     sequence: str,
-    local: LocalStructure | None,
+    local: LocalStructure,
     dispatcher: Dispatcher = SERIAL,
     count: int = 200,
     profile: Floats | None = None,
 ) -> tuple[Fragments, Fragments]:
-    """9-mers and 3-mers (no longer than the sequence), by sequence alone if `local` is None.
+    """9-mers and 3-mers (no longer than the sequence).
 
     Each position's fragments are shared among helix, strand and coil as its central residue is predicted.
     Where a small library has too few, they are repeated. An alignment's (L, 20) `profile` stands in for the
     amino acids.
     """
-    weights = SEQUENCE_ONLY if local is None else WITH_PREDICTION
-    local = local or local_from_sequence(sequence)
     long, short = (min(length, len(sequence)) for length in FRAGMENT_LENGTHS)
     thinned = library.subset(np.arange(len(library)) % (1 + len(library.types) // ENOUGH_FOR_SHORT) == 0)
     sources = {short: thinned, long: library}
     subjects = {length: _encode(source) for length, source in sources.items()}
     types = residue_types(sequence)
-    scores = _torsion_scores(types, local, weights), _residue_scores(types, profile, local, weights)
+    scores = _torsion_scores(types, local), _residue_scores(types, profile, local)
     gumbel = np.random.default_rng(0).gumbel(size=1 << 16)
 
     def pick(job: tuple[int, int]) -> Floats:
@@ -78,7 +67,7 @@ def pick_fragments(
         block = slice(first, first + BLOCK)
         centres = local.secondary[block][length // 2 :][: len(types[block]) - length + 1]
         quotas = np.ceil(centres * count).clip(1, count).astype(np.int32)
-        noise = _quantise(gumbel * weights.noise * math.sqrt(length / FRAGMENT_LENGTHS[0]))
+        noise = _quantise(gumbel * NOISE * math.sqrt(length / FRAGMENT_LENGTHS[0]))
         pools = best_windows(subjects[length], scores[0][block], scores[1][block], noise, quotas)
         if len(unmatched := np.flatnonzero(pools.sizes.sum(axis=1) == 0)):
             start = first + unmatched[0]
@@ -121,23 +110,23 @@ def _log(probabilities: Floats) -> Floats:
     return np.log(np.maximum(probabilities, 1e-12))
 
 
-def _torsion_scores(types: NDArray[np.uint8], local: LocalStructure, weights: Weights) -> NDArray[np.int32]:
+def _torsion_scores(types: NDArray[np.uint8], local: LocalStructure) -> NDArray[np.int32]:
     """(L, torsion bins)"""
-    scores = _quantise(_log(local.torsions) - weights.background * tables()["log_background"])
+    scores = _quantise(_log(local.torsions) - BACKGROUND * tables()["log_background"])
     scores[types == PROLINE, : PROLINE_PHI_BINS.start] = FORBIDDEN
     scores[types == PROLINE, PROLINE_PHI_BINS.stop :] = FORBIDDEN
     return scores.reshape(len(types), -1)
 
 
 def _residue_scores(
-    types: NDArray[np.uint8], profile: Floats | None, local: LocalStructure, weights: Weights
+    types: NDArray[np.uint8], profile: Floats | None, local: LocalStructure
 ) -> NDArray[np.int32]:
     """(L, kinds of peptide bond x secondary states x amino acids)"""
     cis_after, usual = np.append(local.cis[1:], np.float32(0)), tables()["cis"][PROLINE]
     peptide = np.zeros((len(types), 3))
     peptide[:, _TRANS], peptide[:, _CIS] = _log((1 - cis_after) / (1 - usual)), _log(cis_after / usual)
-    secondary = weights.secondary * _log(local.secondary / tables()["secondary_shares"])
-    table = weights.substitution * tables()["substitution"]
+    secondary = SECONDARY * _log(local.secondary / tables()["secondary_shares"])
+    table = SUBSTITUTION * tables()["substitution"]
     substitution = table[types] if profile is None else np.einsum("la,ab->lb", profile, table[:UNKNOWN])
     scores = _quantise(
         peptide[:, :, None, None] + secondary[:, None, :, None] + substitution[:, None, None, :]

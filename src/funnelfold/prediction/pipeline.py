@@ -93,9 +93,12 @@ class Predictor(Sources):
         with timed("search"):
             ensemble = self.search(problem, rng)
         with timed("relax"):
-            finalists = choose_finalists(ensemble, options.select, MODELS, dispatcher)
+            known = problem.known.exact
+            finalists = choose_finalists(ensemble, options.select, MODELS, dispatcher, known)
             relaxed = relax_decoys(problem, ensemble, finalists, plan.relax_repeats, rng, dispatcher)
-            ranked = [relaxed[k] for k in rank_finalists(ensemble, relaxed, options.select, dispatcher)]
+            ranked = [
+                relaxed[k] for k in rank_finalists(ensemble, relaxed, options.select, dispatcher, known)
+            ]
         with timed("confidence"):
             measure = partial(
                 measure_signals, ensemble=ensemble, geometry=evidence.geometry, local=evidence.local
@@ -110,7 +113,8 @@ class Predictor(Sources):
         if evidence.contacts is not None:
             contacts = contact_restraints(sequence, evidence.contacts, equal)
         guides = evidence.geometry and make_guides(evidence.geometry)
-        known = known_restraints(query.bounds, len(sequence)) if query.bounds else NOTHING_KNOWN
+        beliefs = evidence.contacts if guides else None
+        known = known_restraints(query.bounds, len(sequence), beliefs) if query.bounds else NOTHING_KNOWN
         return Problem(sequence, long.torsions, short.torsions, contacts, evidence.local, guides, known)
 
     def search(self, problem: Problem, rng: np.random.Generator) -> Ensemble:

@@ -7,7 +7,7 @@ import numpy as np
 
 from funnelfold.errors import InputError
 from funnelfold.evidence.coevolution import couplings
-from funnelfold.evidence.combination import choose_hints, in_order_of
+from funnelfold.evidence.combination import blend, choose_hints, decoy_share, in_order_of
 from funnelfold.evidence.epc_map import Decoys, predict_contacts
 from funnelfold.evidence.homologues import choose_homologues
 from funnelfold.evidence.known import known_hints
@@ -17,7 +17,7 @@ from funnelfold.library.library import Library
 from funnelfold.parallel import Dispatcher
 from funnelfold.prediction.effort import PLANS
 from funnelfold.prediction.epc_decoys import sample_decoys
-from funnelfold.prediction.options import Contacts, PredictOptions
+from funnelfold.prediction.options import PredictOptions
 from funnelfold.prediction.query import Query
 from funnelfold.protein.local_structure import LocalStructure
 from funnelfold.protein.pair_geometry import PairGeometry
@@ -26,7 +26,7 @@ from funnelfold.protein.structure import Floats
 from funnelfold.search.schedule import Problem
 
 if TYPE_CHECKING:  # it imports torch
-    from funnelfold.evidence.language_model import LanguageModel
+    from funnelfold.evidence.language_model import Evidence, LanguageModel
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,45 +47,51 @@ class Sources:
     dispatcher: Dispatcher
 
     def gather(self, query: Query) -> Gathered:
-        """With a language model, the `combined` method hands the other sources to its network as hints."""
         method, model = self.options.contacts, self.language_model
-        if method == "combined" and model is None:
-            method = "epc-map"
-        maps, geometry, local = self._maps(query, method), None, None
-        if model is not None:
-            hints = [*maps.values()] if method == "combined" else []
-            if query.bounds:
-                hints.append(known_hints(query.bounds, len(query.sequence)))
-            homologues = (
-                choose_homologues(query.msa, PLANS[self.options.effort].homologues) if query.msa else []
-            )
-            evidence = model.predict(
-                query.sequence, self.dispatcher, homologues=homologues, hints=choose_hints(hints)
-            )
-            local = evidence.local
-            if method in ("combined", "language-model") and len(evidence.geometry.pairs):
-                geometry, maps = evidence.geometry, {"language-model": evidence.contacts} | maps
-        if local is None or query.secondary is not None:
+        coupled = self._couplings(query)
+        if model is None:
             local = _small_model_local(query)
-        return Gathered(local, next(iter(maps.values()), None), geometry, tuple(maps))
-
-    def _maps(self, query: Query, method: Contacts) -> dict[str, Floats]:
-        """The method's contact probabilities that need no language model, by source."""
-        sequence, msa, coupled = query.sequence, query.msa, None
+        else:
+            evidence = self._ask_network(model, query, coupled if method == "combined" else None)
+            local = evidence.local if query.secondary is None else _small_model_local(query)
+            if method in ("combined", "language-model") and len(evidence.geometry.pairs):
+                contacts, used = (
+                    evidence.contacts,
+                    ["language-model", *["coevolution"] * (coupled is not None)],
+                )
+                if method == "combined" and (share := decoy_share(contacts)):
+                    contacts, used = blend(contacts, self._epc_map(query, coupled), share), [*used, "epc-map"]
+                return Gathered(local, contacts, evidence.geometry, tuple(used))
         if method in ("none", "language-model"):
-            return {}
-        if msa is not None and len(msa.rows) > 1:
-            coupled = couplings(msa, self.dispatcher)
-        elif method == "coevolution":
-            raise InputError("Coevolution needs homologues of the sequence, and there are none.")
-        elif method == "combined":
-            return {}
-        local = _small_model_local(query)
-        decoys = self._decoys(sequence, local) if method == "epc-map" else []
-        contacts = predict_contacts(sequence, decoys, local, msa, coupled, self.dispatcher)
+            return Gathered(local)
         if method == "coevolution" and coupled is not None:
-            contacts = in_order_of(coupled, contacts)
-        return {"epc-map" if decoys else "coevolution": contacts}
+            contacts = in_order_of(coupled, self._epc_map(query, coupled, with_decoys=False))
+            return Gathered(local, contacts, used=("coevolution",))
+        used = ["epc-map", *["coevolution"] * (coupled is not None)]
+        return Gathered(local, self._epc_map(query, coupled), used=tuple(used))
+
+    def _couplings(self, query: Query) -> Floats | None:
+        method = self.options.contacts
+        if query.msa is not None and len(query.msa.rows) > 1:
+            return None if method in ("none", "language-model") else couplings(query.msa, self.dispatcher)
+        if method == "coevolution":
+            raise InputError("Coevolution needs homologues of the sequence, and there are none.")
+        return None
+
+    def _ask_network(self, model: "LanguageModel", query: Query, coupled: Floats | None) -> "Evidence":
+        """The couplings and the user's contacts are its hints."""
+        claims = [] if coupled is None else [self._epc_map(query, coupled, with_decoys=False)]
+        if query.bounds:
+            claims.append(known_hints(query.bounds, len(query.sequence)))
+        homologues = choose_homologues(query.msa, PLANS[self.options.effort].homologues) if query.msa else []
+        return model.predict(
+            query.sequence, self.dispatcher, homologues=homologues, hints=choose_hints(claims)
+        )
+
+    def _epc_map(self, query: Query, coupled: Floats | None, with_decoys: bool = True) -> Floats:
+        local = _small_model_local(query)
+        decoys = self._decoys(query.sequence, local) if with_decoys else []
+        return predict_contacts(query.sequence, decoys, local, query.msa, coupled, self.dispatcher)
 
     def _decoys(self, sequence: str, local: LocalStructure) -> list[Decoys]:
         long, short = pick_fragments(self.library, sequence, local, self.dispatcher)

@@ -1,6 +1,7 @@
 """The one representation of distance restraints: an energy curve for each pair of atoms."""
 
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from funnelfold.kernels import inlined
 from funnelfold.protein.residues import CA, CB, HAS_ATOM, residue_types
-from funnelfold.protein.structure import Floats
+from funnelfold.protein.structure import Floats, Structure
 from funnelfold.protein.vectors import Array
 
 KNOT_SPACING = 0.5  # Å
@@ -41,6 +42,12 @@ class Restraints:
 
     def __add__(self, other: "Restraints") -> "Restraints":
         return Restraints(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+
+    def energy(self, structure: Structure) -> float:
+        """Of a structure that has all the atoms; level beyond the last knot."""
+        ends = structure.coordinates[self.residues, self.atoms]
+        distances = np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1)
+        return float(sum(map(np.interp, distances, repeat(KNOT_DISTANCES), self.curves)))
 
     def within(self, separation: float) -> "Restraints":
         """Those between residues at most this far apart in the sequence."""

@@ -26,8 +26,8 @@ FINAL = Weights(
     orientations=0.3,
     predicted_burial=2,
 )
-KNOWN_OUTLINE, KNOWN_FINAL = 20, 25  # depths of a restraint of the user's
-KNOWN_HALF_WIDTH = 6  # Å, in the outline
+KNOWN_OUTLINE, KNOWN_FINAL = 12, 40  # depths of a restraint of the user's
+KNOWN_WIDTHS = 6, 2  # Å, their half widths in the same two
 SOFT_CLASH = 0.3
 POLISH = 2
 FIRST_REACH = 12  # residues
@@ -54,12 +54,12 @@ class Descent:
         cls, sequence: str, guides: Guides, local: LocalStructure | None, known: Restraints = NO_RESTRAINTS
     ) -> "Descent":
         length = len(sequence)
-        outline = guides.outline + known.widened(KNOWN_HALF_WIDTH).scaled(KNOWN_OUTLINE)
+        outline = guides.outline + known.widened(KNOWN_WIDTHS[0]).scaled(KNOWN_OUTLINE)
         models = [
             coarse_model(sequence, OUTLINE, outline.within(reach), local, guides.orientations.within(reach))
             for reach in (FIRST_REACH, length / 3, length)
         ]
-        distances = guides.distances + known.scaled(KNOWN_FINAL)
+        distances = guides.distances + known.widened(KNOWN_WIDTHS[1]).scaled(KNOWN_FINAL)
         for weights in (FINAL._replace(clash=SOFT_CLASH), FINAL):
             models.append(coarse_model(sequence, weights, distances, local, guides.orientations))
         counts = (round(count * max(length / 100, 1) ** 0.5) for count in EVALUATIONS)

@@ -8,6 +8,7 @@ import numpy as np
 from funnelfold.energy.dope import dope_energy
 from funnelfold.energy.prosa import prosa_energy
 from funnelfold.parallel import Dispatcher
+from funnelfold.protein.restraints import NO_RESTRAINTS, Restraints
 from funnelfold.protein.superposition import rmsd_matrix
 from funnelfold.search.folding import Ensemble
 from funnelfold.search.relax import Refined
@@ -24,10 +25,11 @@ SCORES: dict[str, Callable[[Refined], float]] = {
     "dope": lambda model: dope_energy(model.structure),
 }
 AUTO = {"coarse": 1.0, "energy": 1.0, "dope": 1.0}  # weights of z-scores
+KNOWN_WEIGHT, LEAST_KNOWN_SPREAD = 2.0, 0.4  # likewise for the user's restraints, where one is worth about 1
 
 
 def _order_by_score(
-    ensemble: Ensemble, models: dict[int, Refined], selector: str, dispatcher: Dispatcher
+    ensemble: Ensemble, models: dict[int, Refined], selector: str, dispatcher: Dispatcher, known: Restraints
 ) -> list[int]:
     indices, total = list(models), np.zeros(len(models))
     for name, weight in (AUTO if selector == "auto" else {selector: 1}).items():
@@ -36,6 +38,9 @@ def _order_by_score(
         else:
             scores = np.array(dispatcher.map(SCORES[name], list(models.values())))
         total += weight * (scores - scores.mean()) / (scores.std() or 1)
+    if selector == "auto" and len(known):
+        unmet = np.array([known.energy(model.structure) for model in models.values()])
+        total += KNOWN_WEIGHT * unmet / max(unmet.std(), LEAST_KNOWN_SPREAD)
     return [indices[k] for k in np.argsort(total, kind="stable")]
 
 
@@ -53,12 +58,14 @@ def _order_by_cluster(ensemble: Ensemble) -> list[int]:
     return in_turn + [index for members in clusters[LARGEST_CLUSTERS:] for index in members]
 
 
-def choose_finalists(ensemble: Ensemble, selector: str, count: int, dispatcher: Dispatcher) -> list[int]:
+def choose_finalists(
+    ensemble: Ensemble, selector: str, count: int, dispatcher: Dispatcher, known: Restraints = NO_RESTRAINTS
+) -> list[int]:
     """Indices of the best decoys, passing over near copies of a better one while others remain."""
     if selector == "cluster":
         order = _order_by_cluster(ensemble)
     else:
-        order = _order_by_score(ensemble, ensemble.refined, selector, dispatcher)
+        order = _order_by_score(ensemble, ensemble.refined, selector, dispatcher, known)
     spread = rmsd_matrix(np.stack([run.ca for run in ensemble.independent[:SPREAD_SAMPLE]]))
     least = max(DISTINCT_RMSD, DISTINCT_SHARE * float(np.median(spread)))
     rmsd, distinct = rmsd_matrix(ensemble.ca[order]), [0]
@@ -70,9 +77,11 @@ def choose_finalists(ensemble: Ensemble, selector: str, count: int, dispatcher: 
 
 
 def rank_finalists(
-    ensemble: Ensemble, relaxed: dict[int, Refined], selector: str, dispatcher: Dispatcher
+    ensemble: Ensemble, relaxed: dict[int, Refined], selector: str, dispatcher: Dispatcher, known: Restraints
 ) -> list[int]:
     """The indices of relaxed finalists, best first. Clusters have already decided their order."""
     return (
-        list(relaxed) if selector == "cluster" else _order_by_score(ensemble, relaxed, selector, dispatcher)
+        list(relaxed)
+        if selector == "cluster"
+        else _order_by_score(ensemble, relaxed, selector, dispatcher, known)
     )
