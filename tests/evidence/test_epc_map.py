@@ -107,3 +107,10 @@ def test_couplings_count_for_more_in_a_deeper_alignment(protein):
 def test_couplings_without_their_alignment_are_refused():
     with pytest.raises(ValueError, match="alignment"):
         predict_contacts("A" * 10, [], predict_local("A" * 10), couplings=np.zeros((10, 10)))
+
+
+def test_without_decoys_the_expected_number_of_contacts_is_about_right(protein):
+    contacts = predict_contacts(protein.sequence, [], predict_local(protein.sequence))
+    touching = cdist(protein.cb, protein.cb) < 8
+    assert contacts.diagonal(1).min() > 0.9 > 0.2 > contacts.diagonal(5).max()
+    assert np.triu(contacts, 6).sum() == pytest.approx(np.triu(touching, 6).sum(), rel=0.35)

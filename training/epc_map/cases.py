@@ -28,8 +28,8 @@ from training.relatives import related_to_targets, relatives
 
 SHORTEST, USUAL, LONGEST = 50, 150, 220  # residues
 LONG_EVERY = 4  # of the clusters over USUAL, one in this many is used
-TRAINING_CHAINS, TUNING_CHAINS, TEST_CHAINS = 220, 60, 100
-FITTING_FAMILIES, TEST_FAMILIES = 36, 48
+TRAINING_CHAINS, TUNING_CHAINS, TEST_CHAINS = 130, 60, 100
+FITTING_FAMILIES, TEST_FAMILIES = 36, 36
 
 
 @dataclass(frozen=True, eq=False)

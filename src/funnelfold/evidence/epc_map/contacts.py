@@ -14,6 +14,8 @@ from funnelfold.protein.local_structure import LocalStructure
 from funnelfold.protein.msa import Msa
 from funnelfold.protein.structure import Floats
 
+USUAL = 0.995, 0.86, 0.47, 0.42, 0.1  # the share of corpus pairs that touch, 1 to 5 residues apart
+
 
 def physical_logits(
     sequence: str,
@@ -34,7 +36,10 @@ def physical_logits(
         change[window.pairs] = window.corrections(window.verdicts(dispatcher))
         changes[span, span] += change + change.T
         windows[span, span] += 1
-    return potential + changes / np.maximum(windows, 1)
+    for separation, share in enumerate(USUAL, 1):
+        i = np.flatnonzero(windows.diagonal(separation) == 0)
+        changes[i, i + separation] = changes[i + separation, i] = logit(share)
+    return potential + changes / windows.clip(min=1)
 
 
 def predict_contacts(
@@ -48,7 +53,8 @@ def predict_contacts(
     """(L, L) probabilities that CB atoms (CA for Gly) lie within 8 Å; symmetric, with a zero diagonal.
 
     `decoys` come from `prediction.epc_decoys.sample_decoys`, `local` from `evidence.secondary`, and
-    `couplings` from `evidence.coevolution` on the same `msa`.
+    `couplings` from `evidence.coevolution` on the same `msa`. With no decoys, the contact potential stands in
+    for them.
     """
     logits = physical_logits(sequence, decoys, local, msa, dispatcher)
     if couplings is not None:

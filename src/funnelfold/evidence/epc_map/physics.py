@@ -93,7 +93,9 @@ class Window:
         """(3, W, W): each pair's sightings, their margins and their chances, summed and for one graph."""
         votes = np.zeros((3, *self.potential.shape), np.float32)
         for pairs, margins in judged:
-            for total, values in zip(votes, (1, margins, expit(2 * margins)), strict=True):
+            for total, values in zip(
+                votes, (np.ones_like(margins), margins, expit(2 * margins)), strict=True
+            ):
                 np.add.at(total, tuple(pairs), values)
         return (votes + votes.swapaxes(1, 2)) / self.graphs
 
