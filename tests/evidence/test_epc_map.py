@@ -12,6 +12,7 @@ from funnelfold.evidence.epc_map.evolution import with_couplings
 from funnelfold.evidence.epc_map.graphs import ContactGraph, Labels
 from funnelfold.evidence.epc_map.potential import composition, contact_potential
 from funnelfold.evidence.secondary import predict_local
+from funnelfold.library.library import Library
 from funnelfold.protein.geometry import backbone_torsions, build_backbone
 from funnelfold.protein.msa import Msa
 from funnelfold.protein.secondary_structure import assign_dssp
@@ -109,8 +110,11 @@ def test_couplings_without_their_alignment_are_refused():
         predict_contacts("A" * 10, [], predict_local("A" * 10), couplings=np.zeros((10, 10)))
 
 
-def test_without_decoys_the_expected_number_of_contacts_is_about_right(protein):
-    contacts = predict_contacts(protein.sequence, [], predict_local(protein.sequence))
-    touching = cdist(protein.cb, protein.cb) < 8
-    assert contacts.diagonal(1).min() > 0.9 > 0.2 > contacts.diagonal(5).max()
-    assert np.triu(contacts, 6).sum() == pytest.approx(np.triu(touching, 6).sum(), rel=0.35)
+def test_without_decoys_the_expected_number_of_contacts_is_about_right():
+    library, expected, found = Library.packaged(), 0, 0
+    for chain in map(library.structure, range(0, len(library), 1500)):
+        contacts = predict_contacts(chain.sequence, [], predict_local(chain.sequence))
+        assert contacts.diagonal(1).min() > 0.9 > 0.2 > contacts.diagonal(5).max()
+        expected += np.triu(contacts, 6).sum()
+        found += np.triu(cdist(chain.cb, chain.cb) < 8, 6).sum()
+    assert expected == pytest.approx(found, rel=0.15)
