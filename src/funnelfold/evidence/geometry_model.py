@@ -70,7 +70,7 @@ class GeometryModel(nn.Module):
     @classmethod
     def load(cls, size: Size) -> "GeometryModel":
         model = cls(Projection(DEPTHS[size], SHAPES[size].embeddings // 2), GeometryNetwork(SHAPES[size]))
-        model.load_state_dict(load_file(weights_path(size)), strict=False)
+        model.load_state_dict(load_file(weights_path(size)))
         return model.eval().requires_grad_(False)
 
     def read(self, sequence: str, features: Features, hints: Floats | None = None) -> Reading:
