@@ -87,14 +87,18 @@ def time_search(sequence: str, decoy: float) -> None:
     predictor = load_predictor(PredictOptions(), Library.packaged(), SERIAL)
     problem = predictor.problem(Query(sequence), predictor.gather(Query(sequence)))
     walls, ensembles = [], []
-    for effort, threads in (("quick", 1), ("standard", 1), ("standard", 2)):  # the first loads the kernels
+    for effort, threads in (
+        ("quick", 1),
+        *[("standard", 1), ("standard", 2)] * 3,
+    ):  # the first loads the kernels
         start = time.perf_counter()
         ensembles.append(
             hybrid_search(problem, PLANS[effort].rounds, np.random.default_rng(0), Dispatcher(threads))
         )
         walls.append(time.perf_counter() - start)
     same = np.array_equal(ensembles[1].ca, ensembles[2].ca)
-    print(f"Search on two threads: {walls[1] / walls[2]:.2f}x one; identical decoys: {same}")
+    gain = np.median(np.divide(walls[1::2], walls[2::2]))
+    print(f"Search on two threads, median of three: {gain:.2f}x one; identical decoys: {same}")
     # From a folded decoy, where a move meets the most pairs. Every trial is scored in full.
     model, folded = STAGES[-1].model(problem), ensembles[1].decoys[0].torsions
     start = time.process_time()

@@ -94,7 +94,7 @@ class Inputs:
         for name, paths in self.files.items():
             text = json.dumps([file_digest(path) for path in paths.values()])
             result[name] = hashlib.sha256(text.encode()).hexdigest()
-        return result | {"database": self.database and file_digest(self.database)}
+        return result | {"database": file_digest(self.database) if self.database else None}
 
     def _read(self, record: SequenceRecord, progress: Progress) -> Query:
         sequence, own = record.sequence, {name: paths[record.name] for name, paths in self.files.items()}

@@ -14,7 +14,7 @@ Search = Literal["hybrid", "model-based", "monte-carlo"]
 Selector = Literal["auto", "energy", "prosa", "dope", "cluster"]
 Preset = Literal["rbo-aleph"]
 
-PRESETS: dict[Preset, dict[str, str]] = {
+PRESETS: dict[Preset, dict[str, Any]] = {
     "rbo-aleph": {
         "language_model": "none",
         "contacts": "epc-map",

@@ -107,12 +107,12 @@ class Predictor(Sources):
         return Folded(ranked, signals, evidence, problem, ensemble)
 
     def problem(self, query: Query, evidence: Gathered) -> Problem:
-        sequence, profile = query.sequence, query.msa and query.msa.profile()
+        sequence, profile = query.sequence, query.msa.profile() if query.msa else None
         long, short = pick_fragments(self.library, sequence, evidence.local, self.dispatcher, profile=profile)
         contacts, equal = NO_RESTRAINTS, self.options.contact_list == "equal"
         if evidence.contacts is not None:
             contacts = contact_restraints(sequence, evidence.contacts, equal)
-        guides = evidence.geometry and make_guides(evidence.geometry)
+        guides = make_guides(evidence.geometry) if evidence.geometry else None
         beliefs = evidence.contacts if guides else None
         known = known_restraints(query.bounds, len(sequence), beliefs) if query.bounds else NOTHING_KNOWN
         return Problem(sequence, long.torsions, short.torsions, contacts, evidence.local, guides, known)

@@ -47,28 +47,22 @@ class Sources:
     dispatcher: Dispatcher
 
     def gather(self, query: Query) -> Gathered:
-        method, model = self.options.contacts, self.language_model
-        coupled = self._couplings(query)
-        if model is None:
-            local = _small_model_local(query)
-        else:
-            evidence = self._ask_network(model, query, coupled if method == "combined" else None)
-            local = evidence.local if query.secondary is None else _small_model_local(query)
-            if method in ("combined", "language-model") and len(evidence.geometry.pairs):
-                contacts, used = (
-                    evidence.contacts,
-                    ["language-model", *["coevolution"] * (coupled is not None)],
-                )
-                if method == "combined" and (share := decoy_share(contacts)):
-                    contacts, used = blend(contacts, self._epc_map(query, coupled), share), [*used, "epc-map"]
-                return Gathered(local, contacts, evidence.geometry, tuple(used))
+        method, model, coupled = self.options.contacts, self.language_model, self._couplings(query)
+        coevolution = () if coupled is None else ("coevolution",)
+        evidence = model and self._ask_network(model, query, coupled if method == "combined" else None)
+        local = evidence.local if evidence and query.secondary is None else _small_model_local(query)
+        if evidence and method in ("combined", "language-model") and len(evidence.geometry.pairs):
+            used = "language-model", *coevolution
+            if method == "combined" and (share := decoy_share(evidence.contacts)):
+                contacts = blend(evidence.contacts, self._epc_map(query, coupled), share)
+                return Gathered(local, contacts, evidence.geometry, (*used, "epc-map"))
+            return Gathered(local, evidence.contacts, evidence.geometry, used)
         if method in ("none", "language-model"):
             return Gathered(local)
         if method == "coevolution" and coupled is not None:
             contacts = in_order_of(coupled, self._epc_map(query, coupled, with_decoys=False))
-            return Gathered(local, contacts, used=("coevolution",))
-        used = ["epc-map", *["coevolution"] * (coupled is not None)]
-        return Gathered(local, self._epc_map(query, coupled), used=tuple(used))
+            return Gathered(local, contacts, used=coevolution)
+        return Gathered(local, self._epc_map(query, coupled), used=("epc-map", *coevolution))
 
     def _couplings(self, query: Query) -> Floats | None:
         method = self.options.contacts
