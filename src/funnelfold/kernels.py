@@ -5,7 +5,10 @@ from contextlib import AbstractContextManager
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite.binding import Linkage
 from numba.core import event
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -18,9 +21,32 @@ _SETTINGS: dict[str, Any] = {
 _PART_SETTINGS: dict[str, Any] = _SETTINGS | {"no_cpython_wrapper": True, "_nrt": False}
 
 
+class _SelfContainedLibrary(JITCodeLibrary):
+    """Machine code that calls only its own copies of the routines that it links.
+
+    Numba optimises a routine alone and again in each caller, and under fast-math the copies round
+    differently. It links them as weak symbols, so all callers would run whichever copy was loaded first.
+    """
+
+    def _optimize_final_module(self) -> None:
+        super()._optimize_final_module()
+        for function in self.get_defined_functions():
+            if function.linkage == Linkage.linkonce_odr:
+                function.linkage = Linkage.internal
+
+
+class _KernelCompiler(Compiler):
+    def define_pipelines(self) -> Any:
+        state = self.state
+        state.library = _SelfContainedLibrary(state.targetctx.codegen(), state.func_id.func_qualname)
+        state.library.enable_object_caching()
+        return super().define_pipelines()
+
+
 def kernel(function: Function) -> Function:
     """Compile an entry point: callable from Python, cached on disk, running without the GIL."""
-    return cast(Function, numba.njit(cache=True, nogil=True, **_SETTINGS)(function))
+    decorate = numba.njit(cache=True, nogil=True, pipeline_class=_KernelCompiler, **_SETTINGS)
+    return cast(Function, decorate(function))
 
 
 def routine(function: Function) -> Function:

@@ -91,7 +91,7 @@ def test_the_hybrid_search_stops_once_it_has_converged(guided):
 
     seen = set()
     hybrid_search(guided, replace(ROUNDS, rounds=30), np.random.default_rng(0), Dispatcher(1, Tasks()))
-    assert ROUNDS.patience <= sum("round" in task for task in seen) < 30
+    assert ROUNDS.patience <= sum("round" in task for task in seen) < 15
 
 
 def test_runs_go_to_the_better_funnels_and_some_always_explore():
