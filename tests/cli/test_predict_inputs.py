@@ -12,7 +12,8 @@ from typer.testing import CliRunner
 from funnelfold.cli.main import app
 from funnelfold.formats.msa import read_msa
 from funnelfold.formats.structures import read_structure
-from funnelfold.protein.residues import AMINO_ACIDS
+from funnelfold.protein.geometry import dihedrals
+from funnelfold.protein.residues import AMINO_ACIDS, CB
 from funnelfold.protein.topology import SULFUR
 
 BLIND = "--effort", "quick", "--language-model", "none", "--contacts", "none"
@@ -53,6 +54,9 @@ def test_a_disulfide_and_a_distance_are_met_in_the_users_numbering(tmp_path, opt
     atoms = read_structure(tmp_path / "out/p/p_rank1.pdb").coordinates
     bond = np.linalg.norm(atoms[2, SULFUR] - atoms[17, SULFUR])
     assert bond == pytest.approx(2.04, abs=0.1)
+    braces = np.linalg.norm(atoms[[2, 17], CB] - atoms[[17, 2], SULFUR], axis=1)
+    assert braces == pytest.approx(3.05, abs=0.2)  # bond angles of about 104 degrees at both sulfurs
+    assert 50 < abs(np.degrees(dihedrals(*atoms[[2, 2, 17, 17], [CB, SULFUR, SULFUR, CB]]))) < 135
     listed = rows(tmp_path / "out/p/p_satisfied.tsv")
     assert [(row["residue1"], row["satisfied_rank1"]) for row in listed] == [("C103", "yes"), ("K102", "yes")]
     assert float(listed[0]["distance_rank1"]) == pytest.approx(bond, abs=0.01)

@@ -71,7 +71,7 @@ def without(molecule, term):
     return molecule._replace(
         atoms=atoms,
         torsions=molecule.torsions[molecule.torsions["term"] != TERMS.index(term)],
-        springs=molecule.springs[: 0 if term == "disulfides" else None],
+        bridges=molecule.bridges[: 0 if term == "disulfides" else None],
         close_pairs=molecule.close_pairs[: 0 if term == "crowding" else None],
         curves=molecule.curves * (term != "restraints"),
     ), tables

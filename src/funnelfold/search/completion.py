@@ -6,23 +6,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
-from funnelfold.energy.all_atom.molecule import DISULFIDE_BOND, DISULFIDE_BRACE, DISULFIDE_TWIST
 from funnelfold.errors import InputError
 from funnelfold.protein.geometry import build_backbone, dihedrals
-from funnelfold.protein.residues import ATOM_SLOTS, CA, CB, CYSTEINE, HAS_ATOM, PROLINE, C, N, O
+from funnelfold.protein.residues import ATOM_SLOTS, CA, CB, HAS_ATOM, PROLINE, C, N, O
 from funnelfold.protein.structure import Floats, Structure
 from funnelfold.protein.superposition import superpose
-from funnelfold.protein.topology import LONGEST_DISULFIDE, SULFUR
 from funnelfold.protein.validation import broken_bonds
+from funnelfold.search.disulfides import add_disulfides
 from funnelfold.search.rotamers import build_side_chains, common_chis
 
 FURTHEST_CB = 0.5  # Å from its ideal place, beyond which CB is rebuilt
-DISULFIDE_CB_REACH = 4.8  # Å between the CB atoms of cysteines that may be bonded
-MOST_DISULFIDE_STRAIN = 8.0  # kcal/mol, for a bond that the input does not have
-CYSTEINE_CHIS = np.radians(np.add.outer((-65, 180, 65), np.arange(-30, 31, 10)).ravel())
-CYSTEINE_STRAINS = np.add.outer((0.0, 0.3, 0.8), (np.arange(-30, 31, 10) / 20) ** 2).ravel()  # kcal/mol
 
 _BEYOND_CB = np.arange(ATOM_SLOTS) > CB
 _MAIN_CHAIN = slice(N, C + 1)
@@ -81,56 +75,6 @@ def _add_side_chains(structure: Structure, keep: bool) -> NDArray[np.bool_]:
     return given
 
 
-def _sulfur_places(structure: Structure, cysteines: NDArray[np.int64]) -> Floats:
-    """(cysteines, CYSTEINE_CHIS, 3)"""
-    trials = structure.coordinates[cysteines].repeat(len(CYSTEINE_CHIS), axis=0)
-    chis = np.tile(CYSTEINE_CHIS, len(cysteines))[:, None]
-    chosen = np.broadcast_to(np.arange(ATOM_SLOTS) == SULFUR, trials.shape[:2]).copy()
-    build_side_chains(trials, np.full(len(trials), CYSTEINE, np.uint8), chis, chosen)
-    return trials[:, SULFUR].reshape(len(cysteines), -1, 3)
-
-
-def _strains(cb: Floats, sulfurs: Floats) -> NDArray[np.float64]:
-    """(P, chis, chis) energies of P pairs, from (P, 2, 3) CB atoms and their (P, 2, chis, 3) sulfurs."""
-    path = cb[:, 0, None, None], sulfurs[:, 0, :, None], sulfurs[:, 1, None], cb[:, 1, None, None]
-    strains = np.add.outer(CYSTEINE_STRAINS, CYSTEINE_STRAINS)
-    strains = strains + DISULFIDE_TWIST * (1 + np.cos(2 * dihedrals(*path)))
-    for a, b, (length, stiffness) in (
-        (1, 2, DISULFIDE_BOND),
-        (0, 2, DISULFIDE_BRACE),
-        (1, 3, DISULFIDE_BRACE),
-    ):
-        strains += stiffness / 2 * (np.linalg.norm(path[a] - path[b], axis=-1) - length) ** 2
-    return strains
-
-
-def _add_disulfides(
-    structure: Structure, given: NDArray[np.bool_], wanted: set[tuple[int, int]]
-) -> NDArray[np.int64]:
-    """Keep the bonds of given sulfurs. Join wanted pairs in reach, then those that meet without strain."""
-    atoms, cysteines = structure.coordinates, np.flatnonzero(structure.types == CYSTEINE)
-    near = KDTree(atoms[cysteines, CB]).query_pairs(DISULFIDE_CB_REACH, output_type="ndarray")
-    if not len(near):
-        return np.empty((0, 2), np.int64)
-    pairs, sulfurs = cysteines[near], _sulfur_places(structure, cysteines)[near]
-    strains = _strains(atoms[pairs, CB], sulfurs)
-    settled = given[pairs].all(axis=1)
-    joined = (
-        np.linalg.norm(atoms[pairs[:, 0], SULFUR] - atoms[pairs[:, 1], SULFUR], axis=1) < LONGEST_DISULFIDE
-    )
-    costs = np.where(settled, np.where(joined, -math.inf, math.inf), strains.min(axis=(1, 2)))
-    asked = np.array([(i, j) in wanted for i, j in pairs.tolist()])
-    costs[asked] = np.where((settled & joined)[asked], -math.inf, -1 / (1 + strains[asked].min(axis=(1, 2))))
-    settled &= joined
-    bonds: list[int] = []
-    for p in np.argsort(costs, kind="stable"):
-        if costs[p] < MOST_DISULFIDE_STRAIN and not np.isin(pairs[p], pairs[bonds]).any():
-            bonds.append(p)
-            if not settled[p]:
-                atoms[pairs[p], SULFUR] = sulfurs[p, [0, 1], divmod(strains[p].argmin(), len(CYSTEINE_CHIS))]
-    return pairs[bonds]
-
-
 def complete(
     original: Structure, keep_side_chains: bool = True, bridges: Iterable[tuple[int, int]] = ()
 ) -> Completed:
@@ -147,4 +91,4 @@ def complete(
     given = _add_side_chains(structure, keep_side_chains)
     index = modelled.cumsum() - 1
     wanted = {(index[i], index[j]) for i, j in bridges if modelled[i] and modelled[j]}
-    return Completed(original, modelled, structure, _add_disulfides(structure, given, wanted), given)
+    return Completed(original, modelled, structure, add_disulfides(structure, given, wanted), given)

@@ -19,6 +19,7 @@ from funnelfold.protein.restraints import KNOT_DISTANCES
 from funnelfold.protein.structure import Floats, Structure
 from funnelfold.protein.vectors import Array, store
 from funnelfold.search.completion import complete
+from funnelfold.search.disulfides import repack_disulfides
 from funnelfold.search.rotamer_lanes import (
     DIRECTION,
     WIDTH,
@@ -31,6 +32,7 @@ from funnelfold.search.rotamer_lanes import (
     lay_out,
     padded,
 )
+from funnelfold.search.surroundings import Obstacles
 
 SOFT = Softness(*np.array([2.8, 0.38], np.float32))
 WINDOW = 3.0  # kcal/mol above a residue's best with the backbone, from which conformations are dropped
@@ -38,6 +40,7 @@ WINDOW = 3.0  # kcal/mol above a residue's best with the backbone, from which co
 QUICK = np.append(np.geomspace(0.6, 0.1, 25), [1e-4] * 3)
 THOROUGH = np.append(np.geomspace(1.0, 0.12, 40), [1e-4] * 3)
 NOVELTY_COST = 2.0  # kT; keeps the search from paying for rows of near copies of a conformation
+OBSTACLE_SHARE = 0.4  # of their repulsion; the minimiser can relieve the rest
 POOL_PER_RESIDUE = 16384  # pair energies remembered
 
 
@@ -185,6 +188,13 @@ def _add_restraints(molecule: Molecule, xyz: Floats, lanes: Lanes) -> None:
         lanes.energies[i, : len(distances)] += np.interp(distances, KNOT_DISTANCES, molecule.curves[row])
 
 
+def _add_obstacles(obstacles: Obstacles, lanes: Lanes) -> None:
+    owners = np.arange(len(lanes.counts)).repeat(np.diff(lanes.first_site))
+    sites, used = np.nonzero(np.arange(WIDTH) < lanes.counts[owners, None])
+    energies = obstacles.energies(lanes.atoms[sites], lanes.places[sites, :DIRECTION, used])
+    np.add.at(lanes.energies, (owners[sites], used), OBSTACLE_SHARE * energies)
+
+
 def repack(
     molecule: Molecule,
     xyz: Floats,
@@ -192,12 +202,18 @@ def repack(
     softness: Softness,
     rng: np.random.Generator,
     temperatures: Array = QUICK,
+    loyalty: Array | float = 0.0,
+    obstacles: Obstacles | None = None,
 ) -> Lanes:
-    """Choose side chains in place. Those that are `given` may stay as they are; disulfides always do.
+    """Choose side chains in place. Those that are `given` may stay, and gain `loyalty` kcal/mol if they do.
 
     Returns the conformations considered, with their energies among the chosen ones.
     """
+    repack_disulfides(molecule, xyz)
     lanes = lay_out(molecule, xyz, given)
+    lanes.energies[:, 0] -= loyalty * given
+    if obstacles:
+        _add_obstacles(obstacles, lanes)
     fixed = np.ones(len(xyz), bool)
     fixed[lanes.atoms] = False
     add_background(molecule, xyz, fixed, lanes, softness)

@@ -1,17 +1,17 @@
 """All-atom refinement: rounds of repacking and torsion-space minimisation under a rising repulsion."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from funnelfold.energy.all_atom.molecule import TERMS, Molecule, build_molecule, heavy_atoms
+from funnelfold.energy.all_atom.molecule import TERMS, Molecule, build_molecule, heavy_atoms, records
 from funnelfold.energy.all_atom.pairs import push
 from funnelfold.energy.all_atom.torsion_tables import TorsionTables, torsion_tables
 from funnelfold.energy.all_atom.total import Scratch, allocate_scratch, energy_parts, evaluate
 from funnelfold.kernels import kernel, routine
-from funnelfold.protein.residues import CA, CYSTEINE
+from funnelfold.protein.residues import ATOM_SLOTS, CA, CYSTEINE
 from funnelfold.protein.restraints import KNOT_DISTANCES, NO_RESTRAINTS, Restraints
 from funnelfold.protein.structure import Floats, Structure
 from funnelfold.protein.topology import LONGEST_DISULFIDE, SULFUR
@@ -20,9 +20,12 @@ from funnelfold.search import lbfgs
 from funnelfold.search.completion import Completed, complete
 from funnelfold.search.kinematics import Tree, anchor, build_tree, move, pull_back
 from funnelfold.search.packer import SOFT, repack
+from funnelfold.search.surroundings import OBSTACLE, STIFFNESS, Obstacles, Surroundings
 
 LARGEST_STEP = 2.0  # Å, summed over the atoms that one variable moves
 TOLERANCE = 2e-5  # kcal/mol a residue
+
+TETHER = np.dtype([("atom", np.int32), *((name, np.float32) for name in ("x", "y", "z", "hold"))])
 
 
 class Stage(NamedTuple):
@@ -50,16 +53,45 @@ class Refined:
     restraint_energy: float
 
 
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """What holds a structure and hems it in. By default each CA is tethered where it starts."""
+
+    places: Floats | None = None  # (L, 14, 3) that the atoms are drawn to
+    holds: Array = field(default_factory=lambda: np.arange(ATOM_SLOTS) == CA)  # (L, 14) times the tether
+    loyalty: Array | float = 0.0  # (L,) kcal/mol by which the packer favours a side chain as it is
+    surroundings: Surroundings | None = None
+
+
+FREE = Setting()
+
+
 @routine
-def _add_tether(residues: Array, xyz: Array, home: Array, strength: float, gradient: Array) -> float:
+def add_tethers(tethers: Array, xyz: Array, factor: float, gradient: Array) -> float:
     """Harmonic within about 1 Å of home, and linear beyond, so that a real clash can always win."""
     total = 0.0
-    for i in range(len(residues)):
-        a = residues[i].start + CA
-        offset = subtract(load(xyz[a]), load(home[a]))
+    for tether in tethers:
+        offset, strength = (
+            subtract(load(xyz[tether.atom]), (tether.x, tether.y, tether.z)),
+            factor * tether.hold,
+        )
         softened = np.sqrt(1.0 + dot(offset, offset))
         total += strength * (softened - 1)
-        push(gradient, a, scale(offset, np.float32(strength / softened)))
+        push(gradient, tether.atom, scale(offset, np.float32(strength / softened)))
+    return total
+
+
+@routine
+def _add_obstacles(obstacles: Array, xyz: Array, gradient: Array) -> float:
+    total = 0.0
+    for k in range(len(obstacles)):
+        obstacle = obstacles[k]
+        offset = subtract(load(xyz[obstacle.atom]), (obstacle.x, obstacle.y, obstacle.z))
+        distance = np.sqrt(dot(offset, offset) + 1e-6)
+        overlap = obstacle.reach - distance
+        if overlap > 0:
+            total += STIFFNESS / 2 * overlap * overlap
+            push(gradient, obstacle.atom, scale(offset, np.float32(-STIFFNESS * overlap / distance)))
     return total
 
 
@@ -69,7 +101,7 @@ def _minimise(
     tables: TorsionTables,
     tree: Tree,
     stage: Stage,
-    home: Array,
+    outside: tuple[Array, Array],
     xyz: Array,
     state: lbfgs.State,
     scratch: Scratch,
@@ -81,7 +113,8 @@ def _minimise(
     for _ in range(stage.evaluations):
         move(tree, variables, xyz)
         energy = evaluate(molecule, tables, xyz, stage.repulsion, by_atom, parts, scratch)
-        energy += _add_tether(molecule.residues, xyz, home, stage.tether, by_atom)
+        energy += add_tethers(outside[0], xyz, stage.tether, by_atom)
+        energy += _add_obstacles(outside[1], xyz, by_atom)
         pull_back(tree, xyz, by_atom, by_variable)
         if not lbfgs.advance(
             state, variables, energy, by_variable, LARGEST_STEP, TOLERANCE * len(molecule.residues)
@@ -91,12 +124,23 @@ def _minimise(
     move(tree, variables, xyz)
 
 
-def minimise(molecule: Molecule, tree: Tree, stage: Stage, home: Floats, xyz: Floats) -> None:
-    """Minimise `xyz` in place, with its CA atoms tethered to those of `home`."""
+def minimise(
+    molecule: Molecule, tree: Tree, stage: Stage, tethers: Array, obstacles: Obstacles | None, xyz: Floats
+) -> None:
+    """Minimise `xyz` in place."""
+    near = obstacles.near(xyz) if obstacles else np.empty(0, OBSTACLE)
     count = len(tree.joints)
     work = np.zeros(count, np.float32), np.zeros(count, np.float32), np.empty_like(xyz), np.empty(len(TERMS))
     state, scratch = lbfgs.allocate(count), allocate_scratch(molecule)
-    _minimise(molecule, torsion_tables(), tree, stage, home, xyz, state, scratch, work)
+    _minimise(molecule, torsion_tables(), tree, stage, (tethers, near), xyz, state, scratch, work)
+
+
+def _tethers(molecule: Molecule, start: Floats, setting: Setting) -> Array:
+    atoms = molecule.slots[:, :ATOM_SLOTS]
+    places = start[atoms] if setting.places is None else setting.places
+    holds = np.broadcast_to(setting.holds, atoms.shape)
+    held = (atoms >= 0) & (holds > 0) & np.isfinite(places[..., 0])
+    return records(TETHER, atoms[held], *places[held].T, holds[held])
 
 
 def _on_modelled(restraints: Restraints, completed: Completed) -> Restraints:
@@ -115,26 +159,29 @@ def _bridges(structure: Structure, restraints: Restraints) -> list[tuple[int, in
     return [(i, j) for i, j in paired.residues[bonded].tolist()]
 
 
-def _refine(
+def relax_in_stages(
     structure: Structure,
     rng: np.random.Generator,
-    restraints: Restraints,
     stages: Sequence[Stage],
-    repeats: int,
+    restraints: Restraints = NO_RESTRAINTS,
+    setting: Setting = FREE,
+    repeats: int = 1,
 ) -> Refined:
+    """The best of the repeats. With a `setting` of its own, every residue must have N, CA and C."""
     completed = complete(structure, bridges=_bridges(structure, restraints))
-    molecule, home = build_molecule(
+    molecule, xyz = build_molecule(
         completed.structure, completed.disulfides, _on_modelled(restraints, completed)
     )
-    tree, xyz, given = build_tree(molecule), home.copy(), completed.given
+    tree, tethers, given = build_tree(molecule), _tethers(molecule, xyz, setting), completed.given
     results = []
     for _ in range(repeats):
         for stage in stages:
+            obstacles = setting.surroundings.around(molecule, xyz) if setting.surroundings else None
             if stage.packing_repulsion:
                 softness = SOFT._replace(stiffness=SOFT.stiffness * np.float32(stage.packing_repulsion))
-                repack(molecule, xyz, given, softness, rng)
+                repack(molecule, xyz, given, softness, rng, loyalty=setting.loyalty, obstacles=obstacles)
                 given = np.ones_like(given)
-            minimise(molecule, tree, stage, home, xyz)
+            minimise(molecule, tree, stage, tethers, obstacles, xyz)
         parts = energy_parts(molecule, xyz)
         results.append(
             Refined(completed.restored(heavy_atoms(molecule, xyz)), sum(parts.values()), parts["restraints"])
@@ -146,7 +193,7 @@ def refine_briefly(
     structure: Structure, rng: np.random.Generator, restraints: Restraints = NO_RESTRAINTS
 ) -> Refined:
     """One repack and a short minimisation: enough to compare decoys by their all-atom energy."""
-    return _refine(structure, rng, restraints, BRIEF, 1)
+    return relax_in_stages(structure, rng, BRIEF, restraints)
 
 
 def relax(
@@ -155,4 +202,4 @@ def relax(
     """Ramp the repulsion up `repeats` times, repacking and minimising at each step; the best result."""
     if repeats < 1:
         raise ValueError(f"A relax needs at least one repeat, not {repeats}.")
-    return _refine(structure, rng, restraints, RAMP, repeats)
+    return relax_in_stages(structure, rng, RAMP, restraints, repeats=repeats)

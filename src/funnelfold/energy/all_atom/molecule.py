@@ -39,9 +39,9 @@ OMEGA, ROTORS, CROWDING, DISULFIDES, RESTRAINTS = range(7, len(TERMS))
 OMEGA_STIFFNESS = 55.0  # kcal/mol/rad², for the spread of 6 degrees in crystals
 # Half the barrier of each group that turns, in kcal/mol, and the number of its minima.
 ROTOR_TORSIONS = {"C": (0.2, 3), "K": (0.7, 3), "S": (0.2, 3), "T": (0.2, 3), "Y": (1.5, 2)}
-# A disulfide's distances from SG to SG and to the other CB, in Å, each with its stiffness in kcal/mol/Å².
-DISULFIDE_BOND, DISULFIDE_BRACE = (2.04, 60.0), (3.05, 20.0)
-DISULFIDE_TWIST = 1.5  # half the barrier about the S-S bond, kcal/mol
+# A disulfide's length in Å and the cosine of its CB-SG-SG angles, each with its stiffness in kcal/mol.
+DISULFIDE_BOND, DISULFIDE_ANGLE = (2.04, 150.0), (math.cos(math.radians(104)), 120.0)
+DISULFIDE_TWIST = 3.5  # half the barrier about the S-S bond, kcal/mol
 DISULFIDE_REWARD = 2.5  # kcal/mol
 
 RESIDUE = np.dtype(
@@ -61,7 +61,6 @@ TORSION = np.dtype(
     [(name, np.int32) for name in ("a", "b", "c", "d", "term", "folds")]
     + [("sign", np.float32), ("depth", np.float32)]
 )
-SPRING = np.dtype([("a", np.int32), ("b", np.int32), ("length", np.float32), ("stiffness", np.float32)])
 
 _CHI_PATHS = np.array([(path + (N,) * 7)[:7] for path in CHI_PATHS])
 _DOUBLED = np.where(CHI_SYMMETRY.max(axis=1) > 1, CHI_SYMMETRY.argmax(axis=1), -1)
@@ -86,34 +85,23 @@ class Molecule(NamedTuple):
     slots: Array  # (L, 27) the atom in each, or -1
     chi_paths: Array  # (L, 7) atoms
     torsions: Array  # TORSION
-    springs: Array  # SPRING, three for each disulfide
+    bridges: Array  # (D, 4) the CB, SG, SG and CB of each disulfide
     close_pairs: Array  # (P, 2) atoms too few bonds apart for the pair terms, yet able to clash
     restrained: Array  # (R, 2) atoms
     curves: Array  # (R, knots)
 
 
-def _records(dtype: np.dtype, *columns: Array | float) -> Array:
+def records(dtype: np.dtype, *columns: Array | float) -> Array:
     records = np.empty(np.shape(columns[0]), dtype)
     for name, column in zip(dtype.names or (), columns, strict=True):
         records[name] = column
     return records
 
 
-def _disulfide_terms(index: Array, disulfides: Array) -> tuple[Array, Array]:
-    (cb, other_cb), (sg, other_sg) = index[disulfides.T, CB], index[disulfides.T, SULFUR]
-    springs = [
-        _records(SPRING, sg, other_sg, *DISULFIDE_BOND),
-        _records(SPRING, sg, other_cb, *DISULFIDE_BRACE),
-        _records(SPRING, cb, other_sg, *DISULFIDE_BRACE),
-    ]
-    twists = _records(TORSION, cb, sg, other_sg, other_cb, DISULFIDES, 2, -1, DISULFIDE_TWIST)
-    return twists, np.concatenate(springs)
-
-
 def _rotor_terms(index: Array, types: NDArray[np.uint8]) -> Array:
     paths = np.take_along_axis(index, ROTOR_PATHS[types], axis=1)
     depths, folds = _ROTOR_TERMS[types].T
-    terms = _records(TORSION, *paths.T, ROTORS, folds, (-1) ** folds, depths)
+    terms = records(TORSION, *paths.T, ROTORS, folds, (-1) ** folds, depths)
     return terms[(depths > 0) & (paths[:, -1] >= 0)]
 
 
@@ -168,15 +156,16 @@ def build_molecule(
     following = np.roll(index, -1, axis=0)
     peptides = np.stack([index[:, CA], index[:, C], following[:, N], following[:, CA]])
     omega = np.where(bonded, dihedrals(*xyz[peptides]), math.pi)
-    planes = _records(TORSION, *peptides, OMEGA, 1, np.copysign(1, np.cos(omega)), OMEGA_STIFFNESS)
-    twists, springs = _disulfide_terms(index, disulfides)
+    planes = records(TORSION, *peptides, OMEGA, 1, np.copysign(1, np.cos(omega)), OMEGA_STIFFNESS)
+    bridges = np.ascontiguousarray(index[disulfides[:, [0, 0, 1, 1]], [CB, SULFUR, SULFUR, CB]])
+    twists = records(TORSION, *bridges.T, DISULFIDES, 2, -1, DISULFIDE_TWIST)
     torsions = np.concatenate([planes[bonded], _rotor_terms(index, types), twists])
 
     partners = np.arange(len(types))
     partners[disulfides] = disulfides[:, ::-1]
     starts, maps = index[:, N], ramachandran_maps(types, bonded, omega)
     stops = starts + present.sum(axis=1)
-    residues = _records(
+    residues = records(
         RESIDUE, starts, stops, types, bonded, partners, maps, CHI_COUNTS[types], _DOUBLED[types]
     )
     chi_paths = np.take_along_axis(index, _CHI_PATHS[types], axis=1)
@@ -184,7 +173,7 @@ def build_molecule(
     restrained = np.where(present, index, index[:, CA, None])[restraints.residues, restraints.atoms]
     curves = np.ascontiguousarray(restraints.curves)
     return Molecule(
-        atoms, residues, index, chi_paths, torsions, springs, close_pairs, restrained, curves
+        atoms, residues, index, chi_paths, torsions, bridges, close_pairs, restrained, curves
     ), xyz
 
 

@@ -6,7 +6,15 @@ from typing import Any
 import numpy as np
 
 from funnelfold.energy.all_atom.forms import TINY
-from funnelfold.energy.all_atom.molecule import DISULFIDE_REWARD, DISULFIDES, RESTRAINTS, TERMS, Molecule
+from funnelfold.energy.all_atom.molecule import (
+    DISULFIDE_ANGLE,
+    DISULFIDE_BOND,
+    DISULFIDE_REWARD,
+    DISULFIDES,
+    RESTRAINTS,
+    TERMS,
+    Molecule,
+)
 from funnelfold.energy.all_atom.pairs import KNEE, TILE, TILE_SIZE, add_crowding, add_pair_terms, pull
 from funnelfold.energy.all_atom.torsion_tables import TorsionTables, torsion_tables
 from funnelfold.energy.all_atom.torsions import add_periodic_terms, add_residue_terms
@@ -32,15 +40,33 @@ def _span(xyz: Array, a: Any, b: Any) -> tuple[Vector, Any]:
 
 
 @routine
-def _add_distance_terms(
-    springs: Array, restrained: Array, curves: Array, xyz: Array, gradient: Array, parts: Array
-) -> None:
-    for k in range(len(springs)):
-        spring = springs[k]
-        offset, distance = _span(xyz, spring.a, spring.b)
-        slope = spring.stiffness * (distance - spring.length)
-        parts[DISULFIDES] += 0.5 * slope * (distance - spring.length) - DISULFIDE_REWARD / 3
-        pull(gradient, spring.a, spring.b, scale(offset, slope / distance))
+def _bend(xyz: Array, cb: Any, sulfur: Any, other: Any, gradient: Array) -> float:
+    """The energy of one CB-SG-SG angle."""
+    (arm, arm_length), (bond, length) = _span(xyz, sulfur, cb), _span(xyz, sulfur, other)
+    inverse = 1 / (arm_length * length)
+    cosine = dot(arm, bond) * inverse
+    slope = DISULFIDE_ANGLE[1] * (cosine - DISULFIDE_ANGLE[0])
+    by_arm = subtract(scale(bond, inverse), scale(arm, cosine / arm_length**2))
+    by_bond = subtract(scale(arm, inverse), scale(bond, cosine / length**2))
+    pull(gradient, sulfur, cb, scale(by_arm, slope))
+    pull(gradient, sulfur, other, scale(by_bond, slope))
+    return 0.5 * slope * (cosine - DISULFIDE_ANGLE[0])
+
+
+@routine
+def _add_disulfides(bridges: Array, xyz: Array, gradient: Array, parts: Array) -> None:
+    """Their lengths and angles; the twist is among the torsions."""
+    for bridge in bridges:
+        offset, distance = _span(xyz, bridge[1], bridge[2])
+        slope = DISULFIDE_BOND[1] * (distance - DISULFIDE_BOND[0])
+        parts[DISULFIDES] += 0.5 * slope * (distance - DISULFIDE_BOND[0]) - DISULFIDE_REWARD
+        pull(gradient, bridge[1], bridge[2], scale(offset, slope / distance))
+        parts[DISULFIDES] += _bend(xyz, bridge[0], bridge[1], bridge[2], gradient)
+        parts[DISULFIDES] += _bend(xyz, bridge[3], bridge[2], bridge[1], gradient)
+
+
+@routine
+def _add_restraints(restrained: Array, curves: Array, xyz: Array, gradient: Array, parts: Array) -> None:
     total = 0.0
     for k in range(len(restrained)):
         a, b = np.uint32(restrained[k, 0]), np.uint32(restrained[k, 1])
@@ -73,7 +99,8 @@ def evaluate(
     add_crowding(molecule.atoms, molecule.close_pairs, xyz, knee, gradient, parts)
     add_residue_terms(molecule.residues, molecule.chi_paths, tables, xyz, gradient, parts, scratch[1])
     add_periodic_terms(molecule.torsions, xyz, gradient, parts)
-    _add_distance_terms(molecule.springs, molecule.restrained, molecule.curves, xyz, gradient, parts)
+    _add_disulfides(molecule.bridges, xyz, gradient, parts)
+    _add_restraints(molecule.restrained, molecule.curves, xyz, gradient, parts)
     total = 0.0
     for k in range(len(parts)):
         total += parts[k]
