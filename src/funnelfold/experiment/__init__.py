@@ -1,0 +1,1 @@
+"""Models against experiment: NOEs, crystallography and dynamics."""
