@@ -10,6 +10,7 @@ _PUBLIC = {
     "predict": "api.predict",
     "PredictOptions": "prediction.options",
     "contacts": "api.contacts",
+    "domains": "api.domains",
     "score": "api.score",
     "ScoreOptions": "api.score",
     "build_library": "api.library",

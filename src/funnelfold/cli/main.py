@@ -9,6 +9,7 @@ import typer
 
 from funnelfold import __version__
 from funnelfold.cli.contacts import Contacts
+from funnelfold.cli.domains import domains
 from funnelfold.cli.download import download
 from funnelfold.cli.library import library
 from funnelfold.cli.predict import Predict
@@ -20,6 +21,7 @@ COLLECT_AFTER = 200_000  # new objects
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command("predict")(Predict)
 app.command("contacts")(Contacts)
+app.command()(domains)
 app.command("score")(Score)
 app.command()(download)
 app.add_typer(library, name="library")

@@ -2,26 +2,30 @@
 
 from typing import Literal, NamedTuple
 
-import numpy as np
-
-from funnelfold.protein.local_structure import BURIAL_BINS, LocalStructure
+from funnelfold.evidence.domains.disorder import disordered
+from funnelfold.evidence.domains.membrane import membrane_helices, signal_peptide
+from funnelfold.protein.domains import span_text
+from funnelfold.protein.local_structure import LocalStructure
 from funnelfold.protein.structure import Floats
-
-SHORTEST_TAIL = 20
 
 
 class Region(NamedTuple):
     kind: Literal["disordered tail", "signal peptide", "membrane helix"]
-    start: int  # indices
+    start: int  # indices, with the stop left out
     stop: int
+
+    def text(self, first_residue: int = 1) -> str:
+        return f"{self.kind} {span_text(slice(self.start, self.stop), first_residue)}"
 
 
 def find_regions(sequence: str, local: LocalStructure, contacts: Floats | None = None) -> list[Region]:
-    """In the order of the sequence."""
-    looseness = 4 * (local.secondary[:, 2] - 0.7)
-    if local.burial is not None:
-        looseness = looseness + 3 - local.burial @ np.arange(BURIAL_BINS)
-    first, last = (int(np.cumsum(np.append(0, x)).argmax()) for x in (looseness, looseness[::-1]))
-    length = len(sequence)
-    tails = [(0, length)] if first + last >= length else [(0, first), (length - last, length)]
-    return [Region("disordered tail", start, stop) for start, stop in tails if stop - start >= SHORTEST_TAIL]
+    """In the order of the sequence. The first tail begins where a signal peptide ends."""
+    mature = signal_peptide(sequence)
+    regions = [Region("signal peptide", 0, mature)] if mature else []
+    regions += [Region("membrane helix", each.start, each.stop) for each in membrane_helices(sequence, mature)]
+    regions += [
+        Region("disordered tail", each.start, each.stop)
+        for each in disordered(sequence, local, contacts, mature)
+        if each.start == mature or each.stop == len(sequence)
+    ]
+    return sorted(regions, key=lambda region: region.start)
