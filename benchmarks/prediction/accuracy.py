@@ -105,7 +105,12 @@ def main() -> None:
         field for field in fields(PredictOptions) if field.name not in ("first_residue", "keep_decoys")
     ]
     for field in choices:
-        parser.add_argument(f"--{field.name.replace('_', '-')}", type=type(field.default))
+        kind = (
+            {"action": argparse.BooleanOptionalAction}
+            if field.type is bool
+            else {"type": type(field.default)}
+        )
+        parser.add_argument(f"--{field.name.replace('_', '-')}", **kind)
     arguments = parser.parse_args()
     chosen = {x.name: getattr(arguments, x.name) for x in choices if getattr(arguments, x.name) is not None}
     options = (

@@ -17,6 +17,7 @@ from scipy.stats import wilcoxon
 from funnelfold.api.loading import load_predictor
 from funnelfold.library.library import Library
 from funnelfold.parallel import SERIAL
+from funnelfold.prediction.modelling import Modeller
 from funnelfold.prediction.options import Effort, PredictOptions, Search, Selector
 from funnelfold.prediction.pipeline import Predictor
 from funnelfold.prediction.query import Query
@@ -29,7 +30,7 @@ from training.tuning_sets import tuning_chains
 
 def measure(predictor: Predictor, problem: Problem, native: Structure) -> dict[str, float]:
     start = time.process_time()
-    ensemble = predictor.search(problem, np.random.default_rng(0))
+    ensemble = Modeller(predictor.options, SERIAL).search(problem, np.random.default_rng(0))
     row = {"cpu": time.process_time() - start, "coarse_energy": ensemble.energies.min() / len(native)}
     for selector in get_args(Selector):
         first = ensemble.structure(choose_finalists(ensemble, selector, 1, SERIAL)[0])

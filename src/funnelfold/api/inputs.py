@@ -2,8 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from funnelfold.errors import InputError
@@ -13,13 +14,16 @@ from funnelfold.formats.files import UniqueNames
 from funnelfold.formats.msa import read_msa
 from funnelfold.formats.psipred import read_psipred
 from funnelfold.formats.restraints import read_restraints
+from funnelfold.library.library import Library
 from funnelfold.parallel import Dispatcher
 from funnelfold.prediction.query import Query
 from funnelfold.progress import SILENT, Progress
 from funnelfold.protein.msa import Msa
 from funnelfold.protein.structure import SequenceRecord
+from funnelfold.templates.given import read_given
 
 Paths = dict[str, Path]  # by record name
+TemplateFiles = Path | str | Sequence[Path | str] | None
 
 
 def file_digest(path: Path | str) -> str:
@@ -39,6 +43,15 @@ def describe_alignment(msa: Msa) -> list[str]:
     ]
 
 
+def _files_by_name(folder: Path) -> dict[str, list[Path]]:
+    """By the name, in lower case, that a record's results would have."""
+    files: dict[str, list[Path]] = defaultdict(list)
+    for file in sorted(file for file in folder.iterdir() if file.is_file() and not file.name.startswith(".")):
+        stem = Path(file.name.removesuffix(".gz")).stem
+        files[UniqueNames().claim(stem, "").lower()].append(file)
+    return files
+
+
 def _assign(option: str, path: Path, records: Sequence[SequenceRecord]) -> Paths:
     """A file belongs to the only record. A folder has a file for each, named as the record's results are."""
     if not path.is_dir():
@@ -48,15 +61,28 @@ def _assign(option: str, path: Path, records: Sequence[SequenceRecord]) -> Paths
                 f"named like {records[0].name}{path.suffix}."
             )
         return {records[0].name: path}
-    files: dict[str, list[Path]] = {}
-    for file in sorted(file for file in path.iterdir() if file.is_file() and not file.name.startswith(".")):
-        stem = Path(file.name.removesuffix(".gz")).stem
-        files.setdefault(UniqueNames().claim(stem, "").lower(), []).append(file)
+    files = _files_by_name(path)
     for record in records:
-        if len(found := files.get(record.name.lower(), [])) != 1:
+        if len(found := files[record.name.lower()]) != 1:
             held = " and ".join(file.name for file in found) or "none"
             raise InputError(f"--{option} needs one file named {record.name}.* in {path}, which has {held}.")
     return {record.name: files[record.name.lower()][0] for record in records}
+
+
+def _assign_templates(paths: Sequence[Path], records: Sequence[SequenceRecord]) -> dict[str, list[Path]]:
+    """A file serves every record. A folder has one or more for each."""
+    assigned: dict[str, list[Path]] = {record.name: [] for record in records}
+    for path in dict.fromkeys(paths):
+        files = _files_by_name(path) if path.is_dir() else None
+        for name, own in assigned.items():
+            own += [path] if files is None else files[name.lower()]
+            if files is not None and not files[name.lower()]:
+                raise InputError(f"--template needs a file named {name}.* in {path}, which has none.")
+    return assigned
+
+
+def _joint_digest(paths: Iterable[Path]) -> str:
+    return hashlib.sha256(json.dumps([file_digest(path) for path in paths]).encode()).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -66,6 +92,8 @@ class Inputs:
     files: dict[str, Paths]  # by option: msa, restraints, secondary
     database: Path | None = None
     first_residue: int = 1
+    templates: dict[str, list[Path]] = field(default_factory=dict)  # by record name
+    library: Library | None = None
 
     @classmethod
     def check(
@@ -85,15 +113,29 @@ class Inputs:
             inputs._read(record, SILENT)
         return inputs
 
+    def with_templates(
+        self, records: Sequence[SequenceRecord], template: TemplateFiles, library: Library
+    ) -> "Inputs":
+        """Structure files and results of HHsearch, whose hits are looked for in the library."""
+        paths = [template] if isinstance(template, str | Path) else template or []
+        if not paths:
+            return self
+        assigned = _assign_templates([Path(path) for path in paths], records)
+        for record in records:
+            read_given(assigned[record.name], record.sequence, library)
+        return replace(self, templates=assigned, library=library)
+
+    def _template_paths(self) -> list[Path]:
+        return [path for paths in self.templates.values() for path in paths]
+
     def paths(self) -> list[Path]:
-        return [path for paths in self.files.values() for path in paths.values()]
+        return [path for paths in self.files.values() for path in paths.values()] + self._template_paths()
 
     def digests(self) -> dict[str, str | None]:
         """What a resumed run must agree on."""
         result: dict[str, str | None] = dict.fromkeys(("msa", "restraints", "secondary"))
-        for name, paths in self.files.items():
-            text = json.dumps([file_digest(path) for path in paths.values()])
-            result[name] = hashlib.sha256(text.encode()).hexdigest()
+        result |= {name: _joint_digest(paths.values()) for name, paths in self.files.items()}
+        result["template"] = _joint_digest(self._template_paths()) if self.templates else None
         return result | {"database": file_digest(self.database) if self.database else None}
 
     def _read(self, record: SequenceRecord, progress: Progress) -> Query:
@@ -109,6 +151,10 @@ class Inputs:
 
     def query(self, record: SequenceRecord, dispatcher: Dispatcher) -> Query:
         query = self._read(record, dispatcher.progress)
+        if self.library is not None:
+            query = replace(
+                query, templates=read_given(self.templates[record.name], record.sequence, self.library)
+            )
         if self.database is None:
             return query
         return replace(query, msa=search_database(record.sequence, self.database, dispatcher))

@@ -1,8 +1,9 @@
 """Predicting every record of a FASTA file."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
-from funnelfold.api.inputs import NO_INPUTS, Inputs, describe_alignment, file_digest
+from funnelfold.api.inputs import NO_INPUTS, Inputs, TemplateFiles, describe_alignment, file_digest
 from funnelfold.api.loading import load_predictor
 from funnelfold.api.run_folder import RecordResult, RunFolder
 from funnelfold.errors import FunnelfoldError, InputError
@@ -13,9 +14,12 @@ from funnelfold.library.library import Library
 from funnelfold.parallel import Dispatcher
 from funnelfold.prediction.options import PredictOptions
 from funnelfold.prediction.pipeline import Predictor
+from funnelfold.prediction.survey import Survey
 from funnelfold.progress import SILENT, Progress
+from funnelfold.protein.domains import span_text
 from funnelfold.protein.msa import LONGEST_QUERY
 from funnelfold.protein.structure import ResidueLabels, SequenceRecord
+from funnelfold.templates.choice import hits_in
 
 DEFAULTS = PredictOptions()
 
@@ -29,6 +33,7 @@ def predict(
     database: Path | str | None = None,
     restraints: Path | str | None = None,
     secondary: Path | str | None = None,
+    template: TemplateFiles = None,
     library: Path | str | None = None,
     overwrite: bool = False,
     threads: int | None = None,
@@ -36,7 +41,8 @@ def predict(
 ) -> list[RecordResult]:
     """Write five ranked models of each record under `output`, and return a result for each.
 
-    With several records, `msa`, `restraints` and `secondary` are folders with a file for each.
+    With several records, `msa`, `restraints` and `secondary` are folders with a file for each. `template` is
+    one or several structure files or results of HHsearch.
 
     Bad input raises InputError before any computing. A record that fails later has its `error` set, and the
     others go on. Called again with the same input and options, it does only what is left.
@@ -46,11 +52,12 @@ def predict(
     check_pdb_labels(
         ResidueLabels.consecutive(max(len(each.sequence) for each in records), options.first_residue)
     )
-    fragments = Library.packaged() if library is None else Library.load(library)
+    structures = Library.packaged() if library is None else Library.load(library)
     if options.contacts == "coevolution" and msa is None and database is None:
         raise InputError("Coevolution needs homologues; give an alignment (--msa) or a --database.")
     given = {"msa": msa, "restraints": restraints, "secondary": secondary}
     inputs = Inputs.check(records, given, database, options.first_residue)
+    inputs = inputs.with_templates(records, template, structures)
     origin = "packaged" if library is None else file_digest(library)
     folder = RunFolder(Path(output), options, origin, inputs.digests())
     folder.claim(records, overwrite, inputs.paths())
@@ -64,7 +71,7 @@ def predict(
         )
     folder.write_table(results)
     if pending:
-        predictor = load_predictor(options, fragments, dispatcher)
+        predictor = load_predictor(options, structures, dispatcher)
         with announcing_compilation(progress.note):
             for index in pending:
                 record = records[index]
@@ -74,6 +81,16 @@ def predict(
                 results[index] = predict_record(predictor, record, folder, inputs)
                 folder.write_table(results)
     return results
+
+
+def _describe_survey(survey: Survey, sequence: str, first_residue: int) -> Iterator[str]:
+    for lead in hits_in(survey.templates, "lead"):
+        span = span_text(slice(lead.query[0], lead.query[-1] + 1), first_residue)
+        yield f"template {lead.template.name} for residues {span}, {lead.identity(sequence):.0%} identical"
+    if len(survey.domains) > 1:
+        yield f"domains {survey.domains.text(first_residue)}"
+    if survey.regions:
+        yield "likely " + ", ".join(region.text(first_residue) for region in survey.regions)
 
 
 def predict_record(
@@ -94,6 +111,8 @@ def predict_record(
         return RecordResult(record.name, len(record.sequence), "failed", error=cause)
     result = folder.finished(record)
     assert result is not None
+    for line in _describe_survey(prediction.survey, record.sequence, predictor.options.first_residue):
+        note(f"{record.name}: {line}.")
     if query.bounds:
         met = query.bounds.measure(prediction.models[0].structure)[1]
         note(f"{record.name}: the first model satisfies {met.sum()} of your {len(met)} restraints.")

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from funnelfold import __version__
+from funnelfold.api import template_table
 from funnelfold.errors import InputError
 from funnelfold.formats.casp import casp_rr_text, casp_ts_text
 from funnelfold.formats.confidence import pae_text, residue_confidence_text
@@ -19,8 +20,9 @@ from funnelfold.formats.msa import a3m_text
 from funnelfold.formats.pdb import atom_records, pdb_text
 from funnelfold.formats.restraints import satisfaction_text
 from funnelfold.formats.tables import tsv_text
+from funnelfold.prediction.modelling import MODELS
 from funnelfold.prediction.options import PredictOptions
-from funnelfold.prediction.pipeline import MODELS, Prediction
+from funnelfold.prediction.pipeline import Prediction
 from funnelfold.protein.msa import Msa
 from funnelfold.protein.structure import SequenceRecord, Structure
 from funnelfold.protein.superposition import superpose
@@ -71,9 +73,15 @@ def _alignment_summary(msa: Msa) -> dict[str, float]:
 
 
 def _upgraded(run: dict[str, Any], options: PredictOptions) -> dict[str, Any]:
-    """A run from before 0.3.0 had one list of contacts, and one source, which was also the default."""
-    default = run.get("contacts") == "language-model" and options.contacts == "combined"
-    return run | {"contact_list": "weighted"} | ({"contacts": "combined"} if default else {})
+    """An earlier release's run, which the command that started it resumes.
+
+    Before 0.3.0 there was one list of contacts, and one source, which was also the default. Before 0.4.0
+    there were no templates.
+    """
+    if "contact_list" not in run:
+        default = run.get("contacts") == "language-model" and options.contacts == "combined"
+        run = run | {"contact_list": "weighted"} | ({"contacts": "combined"} if default else {})
+    return {"templates": options.templates, "modelling": options.modelling, "identity_cap": 100} | run
 
 
 @dataclass(frozen=True)
@@ -93,7 +101,7 @@ class RunFolder:
             **asdict(self.options),
         }
         earlier = _read_json(self.path / RUN)
-        if earlier and "contact_list" not in earlier:
+        if earlier:
             earlier = _upgraded(earlier, self.options)
         differences = [key for key in run if earlier and earlier.get(key) != run[key]]
         if earlier and not differences and not overwrite:
@@ -128,7 +136,10 @@ class RunFolder:
     def _files(self, name: str) -> list[Path]:
         """All that a record can have. The summary, which marks the rest as whole, is removed first."""
         endings = ".rr", ".ts", "_decoys.pdb", "_decoys.tsv", "_rank1_pae.json", "_confidence.tsv"
-        others = SUMMARY, *(name + ending for ending in (*endings, "_satisfied.tsv", "_found.a3m"))
+        others = (
+            SUMMARY,
+            *(name + ending for ending in (*endings, "_satisfied.tsv", "_found.a3m", "_templates.tsv")),
+        )
         models = [model.with_suffix(suffix) for model in self._models(name) for suffix in (".pdb", ".cif")]
         return [self.path / name / file for file in others] + models
 
@@ -150,17 +161,21 @@ class RunFolder:
                 path.with_suffix(".cif"),
                 modelcif_text(model.structure, path.stem, title, model.confidence.ptm),
             )
-        write_atomic(folder / f"{name}.ts", casp_ts_text(name, structures))
+        write_atomic(
+            folder / f"{name}.ts", casp_ts_text(name, structures, template_table.casp_parents(prediction))
+        )
         self._write_confidence(name, prediction)
-        if prediction.contacts is not None:
+        if (contacts := prediction.survey.evidence.contacts) is not None:
             write_atomic(
                 folder / f"{name}.rr",
-                casp_rr_text(name, record.sequence, prediction.contacts, structures[0].labels),
+                casp_rr_text(name, record.sequence, contacts, structures[0].labels),
             )
         if bounds := prediction.query.bounds:
             write_atomic(folder / f"{name}_satisfied.tsv", satisfaction_text(bounds, structures))
         if self.inputs.get("database") and prediction.query.msa:
             write_atomic(folder / f"{name}_found.a3m", a3m_text(name, prediction.query.msa))
+        if rows := template_table.template_rows(prediction, self.options.first_residue):
+            write_atomic(folder / f"{name}_templates.tsv", tsv_text(template_table.COLUMNS, rows))
         if self.options.keep_decoys:
             self._write_decoys(name, prediction)
         _write_json(folder / SUMMARY, self._summary(record, prediction))
@@ -191,6 +206,7 @@ class RunFolder:
 
     def _summary(self, record: SequenceRecord, prediction: Prediction) -> dict[str, Any]:
         msa, bounds = prediction.query.msa, prediction.query.bounds
+        survey, first = prediction.survey, self.options.first_residue
         seconds = prediction.seconds | {"total": sum(prediction.seconds.values())}
         return {
             **asdict(record),
@@ -198,11 +214,14 @@ class RunFolder:
             "versions": {"funnelfold": __version__} | {name: version(name) for name in DEPENDENCIES},
             "evidence": {
                 "language_model": self.options.language_model,
-                "contacts": prediction.sources,
+                "contacts": survey.evidence.used,
                 "alignment": msa and _alignment_summary(msa),
                 **prediction.restraints,
                 "library": self.library,
+                "templates": [hit.template.name for hit in survey.used],
             },
+            "domains": survey.domains.text(first),
+            "regions": [region.text(first) for region in survey.regions],
             "decoys": len(prediction.ensemble.decoys),
             "models": [
                 {

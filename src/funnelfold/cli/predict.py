@@ -8,11 +8,13 @@ import typer
 from typer import Argument, Option
 
 from funnelfold.cli.common import SOME_FAILED, Threads, command
+from funnelfold.cli.template_options import IdentityCap, LibraryFile, LibraryTemplates, TemplateFiles
 from funnelfold.prediction.options import (
     ContactList,
     Contacts,
     Effort,
     LanguageModelSize,
+    Modelling,
     PredictOptions,
     Preset,
     Search,
@@ -42,7 +44,10 @@ class Predict:
     )
     restraints: Annotated[Path | None, _per_record("Your own, as CASP RR or a table.")] = None
     secondary: Annotated[Path | None, _per_record("Secondary structure from PSIPRED.")] = None
-    preset: Annotated[Preset | None, Option(help="The paper's choices for the next five options.")] = None
+    template: TemplateFiles = None
+    templates: LibraryTemplates = PredictOptions.templates
+    identity_cap: IdentityCap = PredictOptions.identity_cap
+    preset: Annotated[Preset | None, Option(help="The paper's choices for the next six options.")] = None
     language_model: Annotated[
         LanguageModelSize | None, _choice("language_model", "ESM-2 650M, 35M or none.")
     ] = None
@@ -52,7 +57,11 @@ class Predict:
     ] = None
     search: Annotated[Search | None, _choice("search", "How the runs are shared out.")] = None
     select: Annotated[Selector | None, _choice("select", "What chooses the five models.")] = None
-    library: Annotated[Path | None, Option(help="From `library build`.", show_default="packaged")] = None
+    modelling: Annotated[
+        Modelling | None,
+        _choice("modelling", "Templates beside the network's restraints, or in their place."),
+    ] = None
+    library: LibraryFile = None
     first_residue: Annotated[int, Option(help="The first residue's number.")] = PredictOptions.first_residue
     keep_decoys: Annotated[bool, Option("--keep-decoys", help="Also write every decoy.")] = False
     seed: Annotated[int, Option(min=0, help="The same seed gives the same models.")] = PredictOptions.seed
@@ -75,6 +84,7 @@ class Predict:
                 database=self.database,
                 restraints=self.restraints,
                 secondary=self.secondary,
+                template=self.template,
                 library=self.library,
                 overwrite=self.overwrite,
                 threads=self.threads,

@@ -17,6 +17,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from funnelfold.parallel import SERIAL, Dispatcher
+from funnelfold.protein.residues import AMINO_ACIDS
 
 HEADS = 20  # in every size that we use
 SHARDS = 4  # divides HEADS; more would serve more cores, with smaller and slower matrix products
@@ -112,6 +113,14 @@ class Esm:
 
     def block(self, index: int) -> Block:
         return Block(self._read(f"esm.encoder.layer.{index}."), self.shards)
+
+    def residue_logits(self, last: Tensor) -> Tensor:
+        """(L, 20) over AMINO_ACIDS, from the last layer's `hidden`."""
+        final, head = self._read("esm.encoder.emb_layer_norm_after."), Block(self._read("lm_head."), 1)
+        units = head._linear(last * final["weight"] + final["bias"], "dense", 0)
+        tokens = [_FIRST_RESIDUE + _RESIDUE_TOKENS.index(letter) for letter in AMINO_ACIDS]
+        state = head.normalise(functional.gelu(units), "layer_norm")
+        return state @ self.embeddings[tokens].T / _UNMASKED_SHARE + head.weights["bias"][tokens]
 
     def layers(self, sequence: str, dispatcher: Dispatcher = SERIAL) -> Iterator[Layer]:
         """Run residues through the network, which was trained on up to 1,022."""

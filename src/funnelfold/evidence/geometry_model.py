@@ -14,14 +14,13 @@ from funnelfold.evidence.network import GeometryNetwork, ResidueLogits, Shape
 from funnelfold.evidence.projection import Features, Projection
 from funnelfold.library.propensities import local_from_sequence
 from funnelfold.protein.local_structure import LocalStructure
-from funnelfold.protein.pair_geometry import DISTANCE_EDGES, ORIENTED_WITHIN, PairGeometry
+from funnelfold.protein.pair_geometry import DISTANCE_EDGES, LEAST_CLOSENESS, ORIENTED_WITHIN, PairGeometry
 from funnelfold.protein.residues import GLYCINE, PROLINE, residue_types
 from funnelfold.protein.restraints import CONTACT_UPPER
 from funnelfold.protein.structure import Floats
 
 DEPTHS = {"large": 33, "small": 12}  # of the language models
 SHAPES = {"large": Shape(2560, 192, 64, 3), "small": Shape(960, 96, 32, 2)}
-LEAST_CLOSENESS = 0.4  # the probability from which a pair's orientation is predicted
 KNOWING_SEPARATION = 6  # residues
 KNOWLEDGE_SCALE = 0.1  # a reading that knows this much more weighs e times as much
 

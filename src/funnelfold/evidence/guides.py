@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import rel_entr
 
+from funnelfold.protein.domains import Domains
 from funnelfold.protein.pair_geometry import (
     ANGLE_BIN,
     BOND_EDGES,
@@ -106,11 +107,24 @@ def _orientations(geometry: PairGeometry, closeness: Floats, settings: Settings)
     return Orientations(pairs[kept], weighted.astype(np.complex64, order="C"))
 
 
-def make_guides(geometry: PairGeometry, settings: Settings = SETTINGS) -> Guides:
+def _first_rows(
+    order: NDArray[np.intp], pairs: NDArray[np.int32], per_residue: float, domains: Domains
+) -> NDArray[np.intp]:
+    """Each domain has its own share, so that a well predicted one does not starve another."""
+    ends, count = domains.labels[pairs[order]], round(per_residue * len(domains.labels))
+    rows = [order[:count][ends[:count, 0] != ends[:count, 1]]]
+    for domain, size in enumerate(np.bincount(domains.labels)):
+        rows.append(order[(ends == domain).all(axis=1)][: round(per_residue * size)])
+    return np.sort(np.concatenate(rows))
+
+
+def make_guides(
+    geometry: PairGeometry, settings: Settings = SETTINGS, domains: Domains | None = None
+) -> Guides:
     order, closeness = _most_informative(geometry), geometry.within(ORIENTED_WITHIN)[geometry.close]
 
     def restraints(atom: int, per_residue: float, depth: float, share: float) -> Restraints:
-        rows = np.sort(order[: round(per_residue * geometry.length)])
+        rows = _first_rows(order, geometry.pairs, per_residue, domains or Domains.single(geometry.length))
         chances = (geometry.cb if atom == CB else geometry.ca)[rows]
         broad = -np.log(_densities(chances, DISTANCE_EDGES, settings.outline_blur) + settings.least_density)
         wells = _densities(chances, DISTANCE_EDGES, settings.well_blur)

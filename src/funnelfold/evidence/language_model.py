@@ -1,14 +1,18 @@
 """Distances, orientations and local structure, from the language model ESM-2 and our geometry network."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
+
+import numpy as np
+from torch import Tensor
 
 from funnelfold.errors import InputError
 from funnelfold.evidence.checkpoints import Size, fetch_weights
 from funnelfold.evidence.esm import Esm, Layer, single_threaded
 from funnelfold.evidence.geometry_model import GeometryModel, Reading
+from funnelfold.evidence.profile import homologue_profile
 from funnelfold.evidence.windows import Predicted, join_windows, windows
 from funnelfold.parallel import SERIAL, Dispatcher
 from funnelfold.progress import SILENT, Progress
@@ -43,6 +47,10 @@ class LanguageModel:
         esm = Esm(fetch_weights(size, progress))
         return cls(esm, GeometryModel.load(size).to(esm.device))
 
+    def profile(self, sequence: str, residue_features: Tensor) -> Floats:
+        logits = self.esm.residue_logits(self.head.projection.last_hidden(residue_features))
+        return homologue_profile(sequence, logits.cpu().numpy())
+
     def predict(
         self,
         sequence: str,
@@ -72,14 +80,16 @@ class LanguageModel:
                 step()
                 yield layer
 
-        def read(part: str, span: slice) -> Reading:
+        def read(part: str, span: slice) -> tuple[Reading, Floats]:
             features = self.head.projection(layers(part), len(part))
             reading = self.head.read(part, features, None if hints is None else hints[span, span])
             step()
-            return reading
+            return reading, self.profile(part, features.residues)
 
         def predict_window(span: slice) -> Predicted:
-            return self.head.predict(sequence[span], [read(each[span], span) for each in family])
+            readings, profiles = zip(*(read(each[span], span) for each in family), strict=True)
+            geometry, local = self.head.predict(sequence[span], readings)
+            return geometry, replace(local, profile=np.mean(profiles, axis=0))
 
         step()
         with single_threaded():

@@ -46,6 +46,10 @@ class Projection(nn.Module):
         self.register_buffer("centre", torch.zeros(2 * width))
         self.register_buffer("spread", torch.ones(2 * width))
 
+    def last_hidden(self, residues: Tensor) -> Tensor:
+        """The last layer's state, recovered from `Features.residues`."""
+        return (SQUASH * (residues / SQUASH).sinh() * self.spread + self.centre).chunk(2, dim=1)[1]
+
     def forward(self, layers: Iterable[Layer], length: int) -> Features:
         pairs, hidden = self.offset.repeat(length * length, 1), []
         for layer in layers:

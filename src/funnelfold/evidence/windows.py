@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import fields
 
 import numpy as np
 
 from funnelfold.protein.local_structure import LocalStructure
-from funnelfold.protein.pair_geometry import PairGeometry
+from funnelfold.protein.pair_geometry import BIN_COUNTS, PairGeometry
 
 Predicted = tuple[PairGeometry, LocalStructure]
 
@@ -26,19 +25,12 @@ def join_windows(spans: list[slice], parts: Iterable[Predicted]) -> Predicted:
     pairs, residues, rows = [], [], 0
     for number, (span, (geometry, local)) in enumerate(zip(spans, parts, strict=True)):
         own = borders.searchsorted(span.start + geometry.pairs.mean(axis=1)) == number
-        close = own[geometry.close]
-        pairs.append(
-            {
-                "pairs": geometry.pairs[own] + np.int32(span.start),
-                "cb": geometry.cb[own],
-                "ca": geometry.ca[own],
-            }
-            | {"close": rows + own.cumsum()[geometry.close[close]] - 1}
-            | {name: getattr(geometry, name)[close] for name in ("twist", "bond", "bearing", "tilt")}
-        )
+        kept = geometry.select(own)
+        places = {"pairs": kept.pairs + np.int32(span.start), "close": rows + kept.close}
+        pairs.append(places | {name: getattr(kept, name) for name in BIN_COUNTS})
         rows += own.sum()
         central = borders.searchsorted(np.arange(span.start, span.stop)) == number
-        residues.append({field.name: getattr(local, field.name)[central] for field in fields(local)})
+        residues.append({name: x[central] for name, x in vars(local).items() if x is not None})
 
     def joined(columns: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
         return {name: np.concatenate([each.pop(name) for each in columns]) for name in list(columns[0])}

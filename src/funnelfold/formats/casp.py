@@ -1,7 +1,7 @@
-"""Writing CASP's formats for structures (TS) and contacts (RR). A submitter adds their own AUTHOR line."""
+"""CASP's formats for structures (TS), contacts (RR) and quality (QA). A submitter adds the AUTHOR line."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,17 +16,18 @@ SEQUENCE_WIDTH = 50
 CLOSEST_SEPARATION = 6  # residues; CASP assesses no closer pair
 LOWEST_PROBABILITY = 0.001  # the least that three decimals show
 MOST_CONTACTS = 50_000
+ERRORS_PER_LINE = 20
 
 
 def _header(kind: str, name: str) -> list[str]:
     return [f"PFRMAT {kind}", f"TARGET {one_line(name)}", f"METHOD funnelfold {__version__}"]
 
 
-def casp_ts_text(name: str, structures: Sequence[Structure]) -> str:
-    """The models in the order given, each closed by END."""
-    lines = _header("TS", name)
+def casp_ts_text(name: str, structures: Sequence[Structure], parents: Sequence[str] = ()) -> str:
+    """The models in the order given, each closed by END. CASP takes up to five templates as `parents`."""
+    lines, parent = _header("TS", name), f"PARENT {' '.join(parents[:5]) or 'N/A'}"
     for number, structure in enumerate(structures, 1):
-        lines += [f"MODEL  {number}", "PARENT N/A", *atom_records(structure), "END"]
+        lines += [f"MODEL  {number}", parent, *atom_records(structure), "END"]
     return "\n".join(lines) + "\n"
 
 
@@ -50,4 +51,14 @@ def casp_rr_text(
         probabilities[first, second].tolist(),
     )
     lines += [f"{i} {j} 0 8 {probability:.3f}" for i, j, probability in zip(*columns, strict=True)]
+    return "\n".join([*lines, "END\n"])
+
+
+def casp_qa_text(name: str, models: Iterable[tuple[str, float, NDArray[np.floating]]]) -> str:
+    """From each model's name, quality from 0 to 1 and the error in Å of every residue, NaN if it has none."""
+    lines = [*_header("QA", name), "MODEL 2", "QMODE 2"]
+    for model, quality, errors in models:
+        words = ["X" if np.isnan(error) else f"{error:.1f}" for error in errors]
+        rows = [" ".join(words[k : k + ERRORS_PER_LINE]) for k in range(0, len(words), ERRORS_PER_LINE)]
+        lines += [f"{model} {quality:.3f} {rows[0]}", *rows[1:]]
     return "\n".join([*lines, "END\n"])

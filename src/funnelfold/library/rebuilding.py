@@ -5,10 +5,58 @@ Torsions are not enough: with ideal bonds and angles, small errors add up to man
 
 import numpy as np
 
+from funnelfold.kernels import kernel, routine
 from funnelfold.protein.geometry import build_backbone
 from funnelfold.protein.residues import CA, CB, C, N, O
 from funnelfold.protein.structure import Floats
-from funnelfold.protein.vectors import Array
+from funnelfold.protein.vectors import Array, Vector, add, cross, dot, load, scale, store, subtract, unit
+
+Frame = tuple[Vector, Vector, Vector]
+
+
+@routine
+def _frame(axis: Vector, side: Vector) -> Frame:
+    """Orthonormal: the first along `axis`, the second towards `side`."""
+    along, normal = unit(axis), unit(cross(axis, side))
+    return along, cross(normal, along), normal
+
+
+@routine
+def _bond(atoms: Array, i: int, slot: int) -> Vector:
+    return subtract(load(atoms[i, slot]), load(atoms[i, CA]))
+
+
+@routine
+def _peptide_frame(atoms: Array, step: int, other: int) -> Frame:
+    """Along one step from CA to CA, and towards another."""
+    axis = subtract(load(atoms[step + 1, CA]), load(atoms[step, CA]))
+    return _frame(axis, subtract(load(atoms[other + 1, CA]), load(atoms[other, CA])))
+
+
+@routine
+def _residue_frame(atoms: Array, i: int) -> Frame:
+    return _frame(add(_bond(atoms, i, N), _bond(atoms, i, C)), _bond(atoms, i, C))
+
+
+@routine
+def _carry(vector: Vector, source: Frame, target: Frame) -> Vector:
+    planar = add(scale(target[0], dot(vector, source[0])), scale(target[1], dot(vector, source[1])))
+    return add(planar, scale(target[2], dot(vector, source[2])))
+
+
+@kernel
+def _lay_peptides(ideal: Array, atoms: Array) -> None:
+    """Each peptide is turned by the mean of two frames: one set by the CA before it, one by the CA after."""
+    last = len(atoms) - 2
+    for i in range(len(atoms)):
+        for slot in (N, C, O):
+            step, place = min(max(i - (slot == N), 0), last), load(atoms[i, CA])
+            for other in (abs(step - 1), last - abs(last - step - 1)):
+                source, target = _peptide_frame(ideal, step, other), _peptide_frame(atoms, step, other)
+                place = add(place, scale(_carry(_bond(ideal, i, slot), source, target), np.float32(0.5)))
+            store(atoms[i, slot], place)
+        side = _carry(_bond(ideal, i, CB), _residue_frame(ideal, i), _residue_frame(atoms, i))
+        store(atoms[i, CB], add(load(atoms[i, CA]), side))
 
 
 def rebuild_backbone(sequence: str, torsions: Floats, ca: Array) -> Floats:
@@ -16,35 +64,5 @@ def rebuild_backbone(sequence: str, torsions: Floats, ca: Array) -> Floats:
     ideal = build_backbone(sequence, torsions).coordinates
     atoms = ideal.copy()
     atoms[:, CA] = ca
-    source, target = _peptide_frames(ideal[:, CA]), _peptide_frames(ca)
-    peptides = np.arange(len(ca))
-    for slot, peptide in ((N, peptides - 1), (C, peptides), (O, peptides)):
-        peptide = peptide.clip(0, len(ca) - 2)
-        atoms[:, slot] = ca + _turn(ideal[:, slot] - ideal[:, CA], source[peptide], target[peptide])
-    atoms[:, CB] = ca + _turn(ideal[:, CB] - ideal[:, CA], _residue_frames(ideal), _residue_frames(atoms))
+    _lay_peptides(ideal, atoms)
     return atoms
-
-
-def _frames(axis: Array, side: Array) -> Array:
-    """(..., 3, 3) orthonormal rows: the first along `axis`, the second towards `side`."""
-    normal = np.cross(axis, side)
-    rows = np.stack((axis, np.cross(normal, axis), normal), axis=-2)
-    return rows / np.linalg.norm(rows, axis=-1, keepdims=True)
-
-
-def _residue_frames(atoms: Array) -> Array:
-    to_n, to_c = atoms[:, N] - atoms[:, CA], atoms[:, C] - atoms[:, CA]
-    return _frames(to_n + to_c, to_c)
-
-
-def _peptide_frames(ca: Array) -> Array:
-    """(L - 1, 2, 3, 3): along each CA-CA step, one frame set by the CA before it and one by the CA after."""
-    steps = np.diff(ca, axis=0)
-    padded = np.pad(steps, ((1, 1), (0, 0)), "reflect")
-    return np.stack((_frames(steps, padded[:-2]), _frames(steps, padded[2:])), axis=1)
-
-
-def _turn(vectors: Array, source: Array, target: Array) -> Array:
-    """Carry (L, 3) vectors from their source frames to their target frames, averaging over several."""
-    source, target = (frames.reshape(len(vectors), -1, 3, 3) for frames in (source, target))
-    return np.einsum("lfai,lfaj,lj->li", target, source, vectors) / source.shape[1]

@@ -15,6 +15,8 @@ class Plan:
     relax_repeats: int
     homologues: int  # of an alignment, that the language model also reads
     blind_decoys: int  # for EPC-map
+    combinations: int  # of the domains' models and linkers
+    assemblies: int  # the best of those, which get all atoms
 
 
 PLANS: dict[Effort, Plan] = {
@@ -24,6 +26,8 @@ PLANS: dict[Effort, Plan] = {
         relax_repeats=1,
         homologues=2,
         blind_decoys=DECOYS // 3,
+        combinations=75,
+        assemblies=5,
     ),
     "standard": Plan(
         Rounds(founders=10, rounds=6, runs=6, patience=2, refined=8),
@@ -31,6 +35,8 @@ PLANS: dict[Effort, Plan] = {
         relax_repeats=2,
         homologues=4,
         blind_decoys=DECOYS,
+        combinations=200,
+        assemblies=6,
     ),
     "thorough": Plan(
         Rounds(founders=64, rounds=40, runs=24, patience=8, refined=32, length=2),
@@ -38,5 +44,7 @@ PLANS: dict[Effort, Plan] = {
         relax_repeats=10,
         homologues=16,
         blind_decoys=4 * DECOYS,
+        combinations=2000,
+        assemblies=24,
     ),
 }

@@ -12,6 +12,7 @@ Contacts = Literal[ContactMethod, "none"]
 ContactList = Literal["weighted", "equal"]
 Search = Literal["hybrid", "model-based", "monte-carlo"]
 Selector = Literal["auto", "energy", "prosa", "dope", "cluster"]
+Modelling = Literal["blend", "either-or"]
 Preset = Literal["rbo-aleph"]
 
 PRESETS: dict[Preset, dict[str, Any]] = {
@@ -21,6 +22,7 @@ PRESETS: dict[Preset, dict[str, Any]] = {
         "contact_list": "equal",
         "search": "model-based",
         "select": "prosa",
+        "modelling": "either-or",
     }
 }
 
@@ -35,6 +37,9 @@ class PredictOptions:
     contact_list: ContactList = "weighted"  # the top 3 L by probability, or the paper's 1.5 L at one depth
     search: Search = "hybrid"
     select: Selector = "auto"
+    templates: bool = True  # from the library
+    modelling: Modelling = "blend"  # templates weighed against the network's geometry, or in its place
+    identity_cap: float = 100  # percent; library templates that are more identical are left out
     seed: int = 0
     first_residue: int = 1
     keep_decoys: bool = False
@@ -50,5 +55,9 @@ class PredictOptions:
             choices, value = get_args(field.type), getattr(self, field.name)
             if choices and value not in choices:
                 raise InputError(f"{field.name} must be one of {', '.join(choices)}, not {value!r}.")
+        if not 1 < self.identity_cap <= 100:
+            raise InputError(
+                f"The identity cap is a percentage over 1 and up to 100, not {self.identity_cap}."
+            )
         if self.seed < 0:
             raise InputError(f"The seed must be 0 or more, not {self.seed}.")

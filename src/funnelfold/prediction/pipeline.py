@@ -1,4 +1,4 @@
-"""From one sequence to five ranked models, along the lines of RBO Aleph's ab initio protocol."""
+"""From one sequence to five ranked models, along the lines of RBO Aleph's pipeline."""
 
 import time
 from collections.abc import Iterator
@@ -14,22 +14,23 @@ from funnelfold.evidence.guides import make_guides
 from funnelfold.evidence.known import NOTHING_KNOWN, known_restraints
 from funnelfold.library.fragments import pick_fragments
 from funnelfold.prediction.effort import PLANS
+from funnelfold.prediction.modelling import MODELS, Modeller
 from funnelfold.prediction.query import Query
-from funnelfold.prediction.sources import Gathered, Sources
+from funnelfold.prediction.sources import Gathered
+from funnelfold.prediction.survey import Survey, Surveyor
+from funnelfold.protein.domains import Domains
 from funnelfold.protein.residues import ATOM_SLOTS
 from funnelfold.protein.restraints import NO_RESTRAINTS
-from funnelfold.protein.structure import Floats, Structure
+from funnelfold.protein.structure import Structure
 from funnelfold.protein.superposition import superpose
 from funnelfold.protein.validation import geometry_faults
-from funnelfold.search.folding import Ensemble, model_based_search, monte_carlo_search, relax_decoys
-from funnelfold.search.hybrid import hybrid_search
+from funnelfold.search.folding import Ensemble, relax_decoys
 from funnelfold.search.relax import Refined
 from funnelfold.search.schedule import Problem
 from funnelfold.selection.confidence import Confidence, estimate_confidence
 from funnelfold.selection.ranking import choose_finalists, rank_finalists
 from funnelfold.selection.signals import Signals, measure_signals
-
-MODELS = 5
+from funnelfold.templates.modelling import copied_torsions
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +46,7 @@ class Folded:
 
     models: list[Refined]  # best first
     signals: list[Signals]
-    evidence: Gathered
+    survey: Survey
     problem: Problem
     ensemble: Ensemble
 
@@ -54,8 +55,7 @@ class Folded:
 class Prediction:
     query: Query
     models: list[RankedModel]  # best first
-    contacts: Floats | None  # (L, L) the probabilities that guided the search
-    sources: tuple[str, ...]  # of the contacts
+    survey: Survey
     restraints: dict[str, int]  # how many of each kind
     ensemble: Ensemble
     seconds: dict[str, float]  # by the clock, for each step
@@ -72,57 +72,51 @@ class Stopwatch:
         self.seconds[step] = time.perf_counter() - start
 
 
-class Predictor(Sources):
+class Predictor(Surveyor):
     def predict(self, query: Query) -> Prediction:
         timed = Stopwatch()
         folded = self.fold(query, timed)
         first = folded.models[0].structure
         models = [self._present(*pair, first) for pair in zip(folded.models, folded.signals, strict=True)]
-        evidence, counts = folded.evidence, folded.problem.counts()
         return Prediction(
-            query, models, evidence.contacts, evidence.used, counts, folded.ensemble, timed.seconds
+            query, models, folded.survey, folded.problem.counts(), folded.ensemble, timed.seconds
         )
 
     def fold(self, query: Query, timed: Stopwatch) -> Folded:
-        options, dispatcher = self.options, self.dispatcher
+        options, dispatcher, modeller = self.options, self.dispatcher, Modeller(self.options, self.dispatcher)
         plan, rng = PLANS[options.effort], np.random.default_rng(options.seed)
         with timed("evidence"):
             evidence = self.gather(query)
+        with timed("templates"):
+            survey = self.survey(query, evidence)
+            evidence, units = survey.evidence, survey.units
         with timed("fragments"):
-            problem = self.problem(query, evidence)
+            starts = tuple(copied_torsions(hit, query.sequence) for hit in survey.used)
+            problem = replace(self.problem(query, evidence, units), starts=starts)
         with timed("search"):
-            ensemble = self.search(problem, rng)
+            ensemble = modeller.model(problem, units, rng)
         with timed("relax"):
-            known = problem.known.exact
-            finalists = choose_finalists(ensemble, options.select, MODELS, dispatcher, known)
+            known, selector = problem.known.exact, modeller.selector(problem, len(units))
+            finalists = choose_finalists(ensemble, selector, MODELS, dispatcher, known)
             relaxed = relax_decoys(problem, ensemble, finalists, plan.relax_repeats, rng, dispatcher)
-            ranked = [
-                relaxed[k] for k in rank_finalists(ensemble, relaxed, options.select, dispatcher, known)
-            ]
+            ranked = [relaxed[k] for k in rank_finalists(ensemble, relaxed, selector, dispatcher, known)]
         with timed("confidence"):
             measure = partial(
                 measure_signals, ensemble=ensemble, geometry=evidence.geometry, local=evidence.local
             )
             signals = dispatcher.map(lambda model: measure(model, with_pairs=model is ranked[0]), ranked)
-        return Folded(ranked, signals, evidence, problem, ensemble)
+        return Folded(ranked, signals, survey, problem, ensemble)
 
-    def problem(self, query: Query, evidence: Gathered) -> Problem:
+    def problem(self, query: Query, evidence: Gathered, units: Domains | None = None) -> Problem:
         sequence, profile = query.sequence, query.msa.profile() if query.msa else None
         long, short = pick_fragments(self.library, sequence, evidence.local, self.dispatcher, profile=profile)
         contacts, equal = NO_RESTRAINTS, self.options.contact_list == "equal"
         if evidence.contacts is not None:
             contacts = contact_restraints(sequence, evidence.contacts, equal)
-        guides = make_guides(evidence.geometry) if evidence.geometry else None
+        guides = make_guides(evidence.geometry, domains=units) if evidence.geometry else None
         beliefs = evidence.contacts if guides else None
         known = known_restraints(query.bounds, len(sequence), beliefs) if query.bounds else NOTHING_KNOWN
         return Problem(sequence, long.torsions, short.torsions, contacts, evidence.local, guides, known)
-
-    def search(self, problem: Problem, rng: np.random.Generator) -> Ensemble:
-        plan, name = PLANS[self.options.effort], self.options.search
-        if name == "hybrid":
-            return hybrid_search(problem, plan.rounds, rng, self.dispatcher)
-        search = model_based_search if name == "model-based" else monte_carlo_search
-        return search(problem, plan.budget, rng, self.dispatcher)
 
     def _present(self, model: Refined, signals: Signals, first: Structure) -> RankedModel:
         confidence = estimate_confidence(signals)

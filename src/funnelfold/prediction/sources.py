@@ -1,6 +1,6 @@
 """Gathering what every source knows about a sequence."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -51,6 +51,7 @@ class Sources:
         coevolution = () if coupled is None else ("coevolution",)
         evidence = model and self._ask_network(model, query, coupled if method == "combined" else None)
         local = evidence.local if evidence and query.secondary is None else _small_model_local(query)
+        local = replace(local, profile=evidence.local.profile) if evidence else local
         if evidence and method in ("combined", "language-model") and len(evidence.geometry.pairs):
             used = "language-model", *coevolution
             if method == "combined" and (share := decoy_share(evidence.contacts)):

@@ -1,6 +1,9 @@
 """What is expected of each residue's backbone, before any fold is known."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
 
 from funnelfold.protein.structure import Floats
 
@@ -17,3 +20,7 @@ class LocalStructure:
     torsions: Floats  # (L, 36, 36) over phi and psi; smooth, and nowhere zero
     cis: Floats  # (L,) that the peptide bond before the residue is cis
     burial: Floats | None = None  # (L, BURIAL_BINS)
+    profile: Floats | None = None  # (L, 20) over the amino acids that a distant homologue has there
+
+    def part(self, residues: NDArray[np.intp]) -> "LocalStructure":
+        return replace(self, **{name: x[residues] for name, x in vars(self).items() if x is not None})

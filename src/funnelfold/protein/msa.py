@@ -59,7 +59,7 @@ class Msa:
 
     def profile(self) -> Floats:
         """(L, 20) frequencies, mixed with the substitutions that BLOSUM62 expects of the residues seen."""
-        substitutions, background = _blosum62()
+        substitutions, background = blosum62()
         counts = self.counts[:, :GAP]
         seen = counts.sum(axis=1, keepdims=True)
         expected = np.where(seen > 0, counts @ substitutions / np.maximum(seen, 1e-30), background)
@@ -87,7 +87,7 @@ class Msa:
 
 
 @cache
-def _blosum62() -> tuple[Array, Array]:
+def blosum62() -> tuple[Array, Array]:
     """The chance of each residue in place of each other, and of each residue anywhere."""
     from pyhmmer import easel, plan7
 

@@ -3,7 +3,7 @@
 The three angles are those of Yang et al. (2020). The two dihedrals change sign in a mirror.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ DISTANCE_EDGES = np.concatenate(
 )
 BOND_EDGES = np.array([2.75, 3, 3.25, 3.5, 4, 4.5, 5, 5.5, 6, 6.5, 7, 8, 9, 10, 12])
 ORIENTED_WITHIN = 15.0  # Å between CB atoms; the angles and `bond` are predicted on this condition
+LEAST_CLOSENESS = 0.4  # the probability of that, from which they are kept
 ANGLE_BIN = np.radians(15)
 
 
@@ -35,6 +36,7 @@ class PairBins(NamedTuple):
     tilt: NDArray  # the angle CA(i), CB(i), CB(j), from 0
 
 
+ORIENTED = "twist", "bond", "bearing", "tilt"  # the measures of close pairs only
 BIN_COUNTS = {"cb": 48, "ca": 48, "twist": 24, "bond": 16, "bearing": 24, "tilt": 12}
 
 
@@ -79,6 +81,26 @@ class PairGeometry:
     bond: Floats  # (Q, 2, bins)
     bearing: Floats  # (Q, 2, bins)
     tilt: Floats  # (Q, 2, bins)
+
+    def rows(self) -> NDArray[np.int32]:
+        """(L, L): where each pair stands in `pairs`, or -1."""
+        rows = np.full((self.length, self.length), -1, np.int32)
+        rows[*self.pairs.T] = rows[*self.pairs.T[::-1]] = np.arange(len(self.pairs))
+        return rows
+
+    def select(self, rows: NDArray[np.bool_]) -> "PairGeometry":
+        """The pairs that a (P,) mask marks."""
+        kept = rows[self.close]
+        oriented = {name: getattr(self, name)[kept] for name in ORIENTED}
+        close = rows.cumsum()[self.close[kept]] - 1
+        return PairGeometry(self.length, self.pairs[rows], self.cb[rows], self.ca[rows], close, **oriented)
+
+    def part(self, residues: NDArray[np.intp]) -> "PairGeometry":
+        """For a chain of these rising residues. A position that holds -1 has no pairs."""
+        places = np.full(self.length, -1, np.int32)
+        places[residues[residues >= 0]] = np.flatnonzero(residues >= 0)
+        kept = self.select((places[self.pairs] >= 0).all(axis=1))
+        return replace(kept, length=len(residues), pairs=places[kept.pairs])
 
     def within(self, distance: float) -> Floats:
         """(P,) the probability that the CB atoms are closer than this edge."""

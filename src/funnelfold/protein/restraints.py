@@ -53,6 +53,11 @@ class Restraints:
         """Those between residues at most this far apart in the sequence."""
         return self[np.abs(self.residues[:, 1] - self.residues[:, 0]) <= separation]
 
+    def part(self, places: NDArray[np.int32]) -> "Restraints":
+        """Renumbered: `places` has each residue's new index, or -1 to drop its restraints."""
+        kept = self[(places[self.residues] >= 0).all(axis=1)]
+        return Restraints(places[kept.residues], kept.atoms, kept.curves)
+
     def widened(self, half_width: float) -> "Restraints":
         """Give every reward Lorentz flanks of this half width, so that it is felt from further away."""
         curves = self.curves.copy()
@@ -90,6 +95,10 @@ class Orientations:
     def within(self, separation: float) -> "Orientations":
         kept = np.abs(self.residues[:, 1] - self.residues[:, 0]) <= separation
         return Orientations(self.residues[kept], self.series[kept])
+
+    def part(self, places: NDArray[np.int32]) -> "Orientations":
+        kept = (places[self.residues] >= 0).all(axis=1)
+        return Orientations(places[self.residues[kept]], self.series[kept])
 
 
 NO_ORIENTATIONS = Orientations(np.empty((0, 2), np.int32), np.empty((0, 4, HARMONICS), np.complex64))

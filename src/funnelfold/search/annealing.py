@@ -58,8 +58,9 @@ def anneal(
 
 @kernel
 def _minimise(
-    model: Model, pose: Pose, state: lbfgs.State, x: Array, gradient: Array, by_site: Array, evaluations: int
+    model: Model, pose: Pose, state: lbfgs.State, work: tuple[Array, ...], held: Array, evaluations: int
 ) -> None:
+    x, gradient, by_site = work
     by_torsion = gradient.reshape(-1, 2)
     lbfgs.reset(state)
     for _ in range(evaluations):
@@ -67,18 +68,23 @@ def _minimise(
             pose.torsions[i, 0], pose.torsions[i, 1] = x[2 * i], x[2 * i + 1]
         energy = score(model, pose)
         differentiate(model, pose, by_site, by_torsion)
+        for i in held:
+            by_torsion[i, 0] = by_torsion[i, 1] = 0
         if not lbfgs.advance(state, x, energy, gradient, LARGEST_STEP, TOLERANCE):
             break
     lbfgs.finish(state, x)
 
 
-def minimise(model: Model, torsions: Floats, evaluations: int) -> Decoy:
-    """Go downhill in phi and psi, with at most this many evaluations of the gradient."""
+def minimise(model: Model, torsions: Floats, evaluations: int, free: Array | None = None) -> Decoy:
+    """Go downhill in phi and psi, with at most this many evaluations of the gradient.
+
+    An (L,) mask leaves only some residues `free` to turn.
+    """
     pose = new_pose(torsions)
     if evaluations:
         x = pose.torsions[:, :2].flatten()
-        _minimise(
-            model, pose, lbfgs.allocate(len(x)), x, np.empty_like(x), np.empty_like(pose.sites), evaluations
-        )
+        held = np.empty(0, np.intp) if free is None else np.flatnonzero(~free)
+        work = x, np.empty_like(x), np.empty_like(pose.sites)
+        _minimise(model, pose, lbfgs.allocate(len(x)), work, held, evaluations)
         pose.torsions[:, :2] = x.reshape(-1, 2)
     return _decoy(pose, score(model, pose))

@@ -21,6 +21,7 @@ from funnelfold.search.schedule import STAGES, Problem, Run, prepare_stage, star
 
 EXPLORATION = 1 / 6  # of each round's runs start a new lineage
 ASSEMBLED = 0.25  # of the new lineages come from fragment assembly, even where guides allow a descent
+FROM_TEMPLATES = 0.5  # of them start from a template, if there is one, with fragments for the rest
 FUNNELS = 4  # at most
 MENDING_STAGE = 3  # without guides, a child goes through the stages from this one on
 LEAST_GAIN = 0.1  # kT a residue over `Rounds.patience` rounds; with less the search has converged
@@ -52,6 +53,9 @@ class _Breeder:
 
     def founder(self, rng: np.random.Generator) -> Decoy:
         start, descent = starting_torsions(self.problem, rng), self.problem.descent
+        if descent and (starts := self.problem.starts) and rng.random() < FROM_TEMPLATES:
+            copied = starts[(rng.geometric(0.5) - 1) % len(starts)]
+            return descent.fold(np.where(np.isnan(copied), start, copied))
         return descent.fold(start) if descent and rng.random() > ASSEMBLED else self._assemble(start, 0, rng)
 
     def child(self, population: list[Decoy], parent: int, rng: np.random.Generator) -> Decoy:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from funnelfold.energy.coarse.model import Model, Weights, coarse_model
 from funnelfold.evidence.guides import Guides
@@ -21,6 +22,7 @@ Run = Callable[[Floats, np.random.Generator], Decoy]
 
 FINAL_TEMPERATURE = 2.0  # kT at the end of each stage, as in Rosetta
 UNGUIDED_CLASH = 0.4  # weight added where there are no restraints
+LEAST_COPIED = 0.3  # of a domain's torsions, for a template to give it a start
 KNOWN_PER_RESIDUE = 4  # at most, of the user's restraints
 KNOWN_DEPTH = 3.0  # of a restraint of the user's, beside at most 1.5 for a predicted contact
 
@@ -36,6 +38,27 @@ class Problem:
     local: LocalStructure | None
     guides: Guides | None = None
     known: Known = NOTHING_KNOWN  # the user's restraints
+    starts: tuple[Floats, ...] = ()  # (L, 3) torsions of each template, best first; NaN where it has none
+
+    def part(self, residues: NDArray[np.intp], restrained: NDArray[np.bool_]) -> "Problem":
+        """A chain of these residues, of which some lose their restraints."""
+        places = np.full(len(self.sequence), -1, np.int32)
+        places[residues[restrained]] = np.flatnonzero(restrained)
+        long, short = (
+            x[residues[: len(residues) - x.shape[2] + 1].clip(max=len(x) - 1)]
+            for x in (self.long_fragments, self.short_fragments)
+        )
+        guides = self.guides and Guides(*(x.part(places) for x in vars(self.guides).values()))
+        return Problem(
+            "".join(self.sequence[k] for k in residues),
+            long,
+            short,
+            self.restraints.part(places),
+            self.local and self.local.part(residues),
+            guides if guides and len(guides.outline) >= len(residues) else None,
+            Known(self.known.exact.part(places), self.known.coarse.part(places)),
+            tuple(x[residues] for x in self.starts if np.isfinite(x[residues, 0]).mean() > LEAST_COPIED),
+        )
 
     @cached_property
     def descent(self) -> Descent | None:

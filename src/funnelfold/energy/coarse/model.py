@@ -84,6 +84,21 @@ def _environment(types: Array, weights: Weights, local: LocalStructure | None) -
     return curves + weights.predicted_burial * np.array(surprise)
 
 
+def _restraint_sites(restraints: Restraints) -> Array:
+    ends = np.stack([restraints.residues, np.minimum(restraints.atoms, CENTROID)], axis=2)
+    return ends.reshape(-1, 4).astype(np.uint32)
+
+
+def with_restraints(model: Model, more: Restraints) -> Model:
+    """These count at a weight of one."""
+    if not len(more):
+        return model
+    return model._replace(
+        restraint_sites=np.concatenate([model.restraint_sites, _restraint_sites(more)]),
+        restraint_curves=np.concatenate([model.restraint_curves, more.curves]),
+    )
+
+
 def coarse_model(
     sequence: str,
     weights: Weights,
@@ -97,7 +112,6 @@ def coarse_model(
     torsions = local.torsions if local else table["torsions"][before_proline, types]
     strand = local.secondary[:, SECONDARY_STATES.index("E")] if local else table["strand"][types]
     ramachandran = -np.log(torsions / torsions.max(axis=(1, 2), keepdims=True))
-    ends = np.stack([restraints.residues, np.minimum(restraints.atoms, CENTROID)], axis=2)
     factor, exponent = table["radius_law"]
 
     def floats(values: Array) -> Array:
@@ -113,7 +127,7 @@ def coarse_model(
         donor=floats((types != PROLINE) & (np.arange(len(types)) > 0)),
         strand=floats(strand),
         ramps=table["ramps"],
-        restraint_sites=ends.reshape(-1, 4).astype(np.uint32),
+        restraint_sites=_restraint_sites(restraints),
         restraint_curves=floats(weights.restraints * restraints.curves),
         oriented=orientations.residues.astype(np.uint32),
         series=floats(weights.orientations * orientations.series.view(np.float32)),

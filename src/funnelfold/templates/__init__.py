@@ -1,0 +1,1 @@
+"""Finding known structures that resemble a sequence, and turning them into restraints."""
