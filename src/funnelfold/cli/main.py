@@ -11,8 +11,12 @@ from funnelfold import __version__
 from funnelfold.cli.contacts import Contacts
 from funnelfold.cli.domains import domains
 from funnelfold.cli.download import download
+from funnelfold.cli.inspect import Inspect
 from funnelfold.cli.library import library
+from funnelfold.cli.mr import Mr
 from funnelfold.cli.predict import Predict
+from funnelfold.cli.rank import Rank
+from funnelfold.cli.refine import Refine
 from funnelfold.cli.score import Score
 from funnelfold.parallel import ONE_BLAS_THREAD
 
@@ -22,7 +26,11 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command("predict")(Predict)
 app.command("contacts")(Contacts)
 app.command()(domains)
+app.command("refine")(Refine)
+app.command("rank")(Rank)
+app.command("inspect")(Inspect)
 app.command("score")(Score)
+app.command("mr")(Mr)
 app.command()(download)
 app.add_typer(library, name="library")
 
