@@ -61,7 +61,8 @@ def _with_templates(evidence: Gathered, probe: Probe, hits: list[Hit]) -> Gather
 class Surveyor(Sources):
     def probe(self, query: Query, evidence: Gathered) -> Probe:
         """The profile is the language model's or the alignment's, and their mean if there are both."""
-        profiles = [x for x in (evidence.local.profile, query.msa and query.msa.profile()) if x is not None]
+        profiles = [] if evidence.local.profile is None else [evidence.local.profile]
+        profiles += [query.msa.profile()] if query.msa else []
         profile = np.mean(profiles, axis=0) if profiles else substitution_profile(query.sequence)
         return Probe(query.sequence, profile, evidence.local, evidence.contacts, evidence.geometry)
 
@@ -83,7 +84,7 @@ class Surveyor(Sources):
         regions = find_regions(sequence, evidence.local, contacts)
         if hits and modelling == "either-or":
             if network:
-                comparative = covered_domains(domains, hits)[network.pairs].all(axis=1)
+                comparative = covered_domains(domains, hits)[network.pairs].min(axis=1)
                 probe = replace(probe, geometry=network.select(~comparative))
             evidence = _with_templates(evidence, probe, hits)
         return Survey(evidence, templates, domains, regions)

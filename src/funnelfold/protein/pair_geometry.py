@@ -96,10 +96,10 @@ class PairGeometry:
         return PairGeometry(self.length, self.pairs[rows], self.cb[rows], self.ca[rows], close, **oriented)
 
     def part(self, residues: NDArray[np.intp]) -> "PairGeometry":
-        """For a chain of these rising residues. A position that holds -1 has no pairs."""
+        """For a chain of these rising residues."""
         places = np.full(self.length, -1, np.int32)
-        places[residues[residues >= 0]] = np.flatnonzero(residues >= 0)
-        kept = self.select((places[self.pairs] >= 0).all(axis=1))
+        places[residues] = np.arange(len(residues))
+        kept = self.select(places[self.pairs].min(axis=1) >= 0)
         return replace(kept, length=len(residues), pairs=places[kept.pairs])
 
     def within(self, distance: float) -> Floats:

@@ -90,7 +90,7 @@ class Aligner:
     def __init__(self, probe: Probe, template: Template) -> None:
         self.probe, self.template, self.terms = probe, template, probe.terms(template)
         settings, states = probe.settings, template.secondary
-        self.scores = sum(self.terms, np.float32(settings.shift))
+        self.scores: Floats = np.sum(self.terms, axis=0) + settings.shift
         inside = (states[:-1] == states[1:]) & (states[1:] != SECONDARY_STATES.index("C"))
         bonded = template.structure.bonded_to_next[:-1]
         between = np.where(bonded, settings.opening + settings.in_element * inside, AT_BREAK)

@@ -74,8 +74,10 @@ def make_prior(probe: Probe, hits: list[Hit], weights: Weights) -> PairGeometry:
     added = {name: background(weights, name, pairs[: 0 if name in ORIENTED else None]) for name in MEASURES}
     if known is None:
         return PairGeometry(len(probe), pairs, close=np.empty(0, np.intp), **added)
-    joined = {name: np.concatenate([getattr(known, name), added[name]]) for name in ("cb", "ca")}
-    return replace(known, pairs=np.concatenate([known.pairs, pairs]), **joined)
+    if not len(pairs):
+        return known
+    cb, ca = np.concatenate([known.cb, added["cb"]]), np.concatenate([known.ca, added["ca"]])
+    return replace(known, pairs=np.concatenate([known.pairs, pairs]), cb=cb, ca=ca)
 
 
 def oriented_prior(prior: PairGeometry, name: str, rows: NDArray, weights: Weights) -> Floats:
@@ -171,7 +173,7 @@ def blend_templates(
     posteriors = {name: _Posterior(name, getattr(prior, name)) for name in ("ca", "cb")}
     for posterior in posteriors.values():
         shares = _blend_measure(posterior, placed, np.arange(len(prior.pairs)), sequence)
-    distances = replace(prior, **{name: each.total for name, each in posteriors.items()})
+    distances = replace(prior, cb=posteriors["cb"].total, ca=posteriors["ca"].total)
     close = np.flatnonzero(distances.within(ORIENTED_WITHIN) > LEAST_CLOSENESS)
     places = np.full(len(prior.pairs), -1)
     places[close] = np.arange(len(close))
@@ -181,4 +183,5 @@ def blend_templates(
     for (claims, _), share in reversed(list(zip(placed, shares, strict=True))):
         says = np.maximum(TORSION_SHARE * claims.by_residue(share), _insistence(claims.hit, sequence)[0])
         local = _blend_local(local, claims.hit, says, sequence)
-    return replace(distances, close=close, **{name: each.total for name, each in angles.items()}), local
+    totals = {name: each.total for name, each in (posteriors | angles).items()}
+    return PairGeometry(prior.length, prior.pairs, close=close, **totals), local

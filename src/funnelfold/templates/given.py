@@ -88,7 +88,9 @@ def _placed(found: HhHit, own: list[Template], library: Library, residues: bytes
 def read_given(paths: Sequence[Path], sequence: str, library: Library) -> Given:
     results = [path for path in paths if is_hhr(path)]
     files = tuple(_read_chains(path) for path in paths if path not in results)
-    own, alignments, missing = [template for chains in files for template in chains], [], []
+    own = [template for chains in files for template in chains]
+    alignments: list[Hit] = []
+    missing: list[str] = []
     for path in results:
         hits, residues = read_hhr(path, sequence)[:MOST_HHSEARCH_HITS], library.types.tobytes()
         placed = [_placed(hit, own, library, residues) for hit in hits]

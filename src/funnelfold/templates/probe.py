@@ -27,7 +27,8 @@ class Settings:
     burial: float = 0.6
     pairs: float = 0.25
     shift: float = 0.1  # for each pair of residues
-    scan_shift: float = -0.4
+    scan_shift: float = -0.05
+    scan_profile: float = 0.7
     opening: float = 4.5  # of a gap in a loop
     in_element: float = 2.0  # more within a helix or strand
     extension: float = 0.3
@@ -41,9 +42,9 @@ LEAST_SEPARATION = 3
 SIDE_CHAIN_REACH, NEIGHBOUR_WITHIN = 1.6, 8.5  # CA-CB bonds to a side chain's centre; Å between two centres
 
 
-def shape_codes(phi: NDArray, psi: NDArray, secondary: NDArray) -> NDArray[np.uint16]:
-    """One number for a residue's state and torsions, which are in turns from -180 degrees."""
-    rows, columns = ((angle * SHAPE_BINS).astype(np.uint16) % SHAPE_BINS for angle in (phi, psi))
+def shape_codes(torsions: NDArray, secondary: NDArray) -> NDArray[np.uint16]:
+    """One number for each residue's state and its (2, T) phi and psi."""
+    rows, columns = ((torsions / (2 * np.pi) + 0.5) * SHAPE_BINS).astype(np.uint16) % SHAPE_BINS
     return (secondary.astype(np.uint16) * SHAPE_BINS + rows) * SHAPE_BINS + columns
 
 
@@ -138,8 +139,7 @@ class Probe:
 
     def terms(self, template: Template) -> tuple[Floats, Floats, Floats]:
         """Three (T, L) tables of how well each pair of residues agrees: in type, in shape and in burial."""
-        turns = template.torsions / (2 * np.pi) + 0.5
-        known = np.isfinite(turns[:, [PHI, PSI]]).all(axis=1)
-        codes = shape_codes(*np.nan_to_num(turns).T[[PHI, PSI]], template.secondary)
-        shapes = self.by_shape[codes] * known[:, None]
+        torsions = template.torsions[:, [PHI, PSI]]
+        shapes = self.by_shape[shape_codes(np.nan_to_num(torsions).T, template.secondary)]
+        shapes[np.isnan(torsions.sum(axis=1))] = 0
         return self.by_type[template.structure.types], shapes, self.by_burial[_burial(template)]

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from funnelfold.kernels import inlined, kernel, routine
-from funnelfold.library.library import Library
+from funnelfold.library.library import TORSION_UNIT, Library
 from funnelfold.parallel import Dispatcher
 from funnelfold.protein.geometry import PHI, PSI
 from funnelfold.protein.vectors import Array
@@ -12,7 +12,7 @@ from funnelfold.templates.probe import Probe, shape_codes
 
 CHAINS_PER_JOB = 2000
 LANES = 16  # the query is padded to whole vectors
-UNIT = 1 / 12  # nats; 16 bits hold the score of a few hundred identical residues
+UNIT = 1 / 8  # nats; 16 bits then hold the score of 500 identical residues
 MARGIN = 3  # cells before the query's first, which the recurrence reads
 _STATES = _PAIRED, _GAPPED = range(2)
 
@@ -62,14 +62,16 @@ def _quantised(table: Array) -> NDArray[np.int16]:
 def scan_library(probe: Probe, library: Library, dispatcher: Dispatcher) -> NDArray[np.float64]:
     """(C,) in nats, less what is usual at each chain's length where the library is large enough to tell."""
     settings = probe.settings
-    tables = _quantised(probe.by_type + settings.scan_shift), _quantised(probe.by_shape)
+    tables = (
+        _quantised(settings.scan_profile * probe.by_type + settings.scan_shift),
+        _quantised(probe.by_shape),
+    )
     costs = np.rint(np.array([settings.opening, settings.extension]) / UNIT).astype(np.int16)
 
     def scan(first: int) -> Array:
         starts = library.starts[first : first + CHAINS_PER_JOB + 1]
         span = slice(starts[0], starts[-1])
-        turns = library.torsions[[PHI, PSI], span] / np.float32(256) + np.float32(0.5)
-        shapes = shape_codes(*turns, library.secondary[span])
+        shapes = shape_codes(library.torsions[[PHI, PSI], span] * TORSION_UNIT, library.secondary[span])
         return _scan(*tables, library.types[span], shapes, starts - starts[0], costs)
 
     scores = UNIT * np.concatenate(dispatcher.map(scan, range(0, len(library), CHAINS_PER_JOB)))
