@@ -45,8 +45,8 @@ def report(label, models, reflections, output=None, options=MrOptions()):  # noq
     start = time.process_time()
     (result,) = mr(models[0], reflections, output, options, components=models[1:], threads=1)
     print(
-        f"{label:20} {result.verdict:9} Z {result.z_score:5.1f}  LLG {result.llg:6.0f}  PACK {result.pack:2}  "
-        f"copies {result.copies}  {time.process_time() - start:4.1f} s",
+        f"{label:20} {result.verdict:9} Z {result.z_score:5.1f}  LLG {result.llg:6.0f}  PACK {result.pack:2}"
+        f"  copies {result.copies}  {time.process_time() - start:4.1f} s",
         flush=True,
     )
     return result

@@ -19,6 +19,7 @@ _PUBLIC = {
     "InspectOptions": "api.inspect",
     "score": "api.score",
     "ScoreOptions": "api.score",
+    "noe": "api.noe",
     "mr": "api.mr",
     "MrOptions": "api.mr",
     "build_library": "api.library",

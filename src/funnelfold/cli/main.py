@@ -14,6 +14,7 @@ from funnelfold.cli.download import download
 from funnelfold.cli.inspect import Inspect
 from funnelfold.cli.library import library
 from funnelfold.cli.mr import Mr
+from funnelfold.cli.noe import Noe
 from funnelfold.cli.predict import Predict
 from funnelfold.cli.rank import Rank
 from funnelfold.cli.refine import Refine
@@ -30,6 +31,7 @@ app.command("refine")(Refine)
 app.command("rank")(Rank)
 app.command("inspect")(Inspect)
 app.command("score")(Score)
+app.command("noe")(Noe)
 app.command("mr")(Mr)
 app.command()(download)
 app.add_typer(library, name="library")

@@ -41,7 +41,10 @@ def write_placed(
 ) -> Path:
     """Write `stem` plus .pdb, or plus .cif if a PDB file has no room for the labels or the atoms."""
     structure = gemmi.Structure()
-    structure.name, structure.cell, structure.spacegroup_hm = "placed", cell, group.pdb_name()
+    structure.name, structure.cell = "placed", cell
+    structure.spacegroup_hm = (
+        group.hm.replace("R", "H") if group.ext == "H" else group.hm
+    )  # as the PDB has it
     structure.raw_remarks = [f"REMARK  99 {ORIGIN}. The B column holds B-factors."]
     structure.add_model(gemmi_model(chains))
     structure.setup_entities()

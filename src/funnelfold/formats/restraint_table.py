@@ -33,6 +33,7 @@ _DEFAULTS = {
     Kind.DISTANCE: _Defaults("CB", 0, math.inf, "dist(ances?)?"),
     Kind.CROSSLINK: _Defaults("CA", 0, 30, "(cross|x)links?|xl"),  # the usual limit for DSS and BS3
     Kind.DISULFIDE: _Defaults("SG", 1.95, 2.15, "(disul(f|ph)ide|ss)(s|bond|bridge)?"),
+    Kind.NOE: _Defaults("CB", 0, CONTACT_UPPER, "noes?"),
 }
 
 _RESIDUE = re.compile(r"([A-Z]{3}|[A-Z])?[ _]?(-?\d{1,6})(?:[.,]00?)?", re.ASCII)
@@ -82,7 +83,7 @@ class _Row:
             for kind, defaults in _DEFAULTS.items():
                 if re.fullmatch(defaults.names, re.sub(r"[\W_]", "", text.lower())):
                     return kind
-            raise _RowError(f"kind is {text[:20]!r}; give contact, distance, crosslink or disulfide")
+            raise _RowError(f"kind is {text[:20]!r}; give contact, distance, crosslink, disulfide or noe")
         if lower is None and upper is None:
             return Kind.DISULFIDE if atoms == {"SG"} else Kind.CROSSLINK if atoms == {"NZ"} else Kind.CONTACT
         return (

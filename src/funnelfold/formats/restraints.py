@@ -1,4 +1,4 @@
-"""The user's restraints: reading them from a CASP RR file or a table, and listing how models meet them."""
+"""The user's restraints: reading them from a table, CASP RR or an NOE file, and how models meet them."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,12 +7,17 @@ import numpy as np
 
 from funnelfold.errors import InputError
 from funnelfold.formats.casp import MOST_CONTACTS
+from funnelfold.formats.cyana import is_cyana
 from funnelfold.formats.files import read_text
+from funnelfold.formats.noe_bounds import noe_bounds
+from funnelfold.formats.noe_files import parse_noes
 from funnelfold.formats.restraint_sheet import COLUMNS, Sheet
 from funnelfold.formats.restraint_table import table_bounds
 from funnelfold.formats.rr import LARGEST_FILE, ContactList, parse_rr
 from funnelfold.formats.same_sequence import check_same_sequence
+from funnelfold.formats.star import is_star
 from funnelfold.formats.tables import Cell, tsv_line
+from funnelfold.formats.xplor import is_xplor
 from funnelfold.progress import SILENT, Progress
 from funnelfold.protein.bounds import Bounds, Kind
 from funnelfold.protein.residues import ATOM_NAMES, CA, CB, HAS_ATOM, residue_types
@@ -28,8 +33,11 @@ def read_restraints(
     text = read_text(path, LARGEST_FILE)
     if "\0" in text:
         raise InputError(f"{path}: not plain text; save it as CSV in UTF-8.")
-    if sheet := Sheet.find(path, text):
+    is_nmr = is_star(text) or is_xplor(text)
+    if not is_nmr and (sheet := Sheet.find(path, text)):
         bounds, notes = table_bounds(sheet, sequence, first_residue)
+    elif is_nmr or is_cyana(text):
+        bounds, notes = _noe_bounds(path, text, sequence, first_residue)
     else:
         try:
             listed = parse_rr(path, text)
@@ -54,6 +62,17 @@ def read_restraints(
     for note in notes:
         progress.note(f"{path}: {note}")
     return merged
+
+
+def _noe_bounds(path: Path, text: str, sequence: str, first_residue: int) -> tuple[Bounds, list[str]]:
+    noes, notes = parse_noes(path, text)
+    try:
+        bounds, more = noe_bounds(noes, sequence, first_residue)
+        if not len(bounds):
+            raise InputError("none of its restraints joins two residues.")
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return bounds, notes + more
 
 
 def _rr_bounds(listed: ContactList, sequence: str, first_residue: int) -> Bounds:

@@ -13,7 +13,7 @@ TOLERANCE = 0.5  # Å beyond a bound that still satisfies it: the violation from
 
 
 class Kind(IntEnum):
-    CONTACT, DISTANCE, CROSSLINK, DISULFIDE = range(4)
+    CONTACT, DISTANCE, CROSSLINK, DISULFIDE, NOE = range(5)
 
 
 @dataclass(frozen=True, eq=False)
