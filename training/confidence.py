@@ -35,6 +35,7 @@ from funnelfold.selection.confidence import (
 from funnelfold.selection.signals import Signals
 from training.corpus import Chain
 from training.geometry.sample import sample_chains
+from training.templates.cases import library_for
 from training.tuning_sets import tuning_chains
 
 QUICK = PredictOptions(effort="quick")
@@ -51,6 +52,7 @@ class Job(NamedTuple):
     chain: Chain
     options: PredictOptions
     shuffled: bool = False  # a shuffled sequence shows what a protein with no fold looks like
+    with_relatives: bool = False  # its cluster stays in the library, to show what close templates are worth
 
     @property
     def name(self) -> str:
@@ -62,7 +64,8 @@ def plan_jobs(data: Path) -> Iterator[Job]:
     tuning = [chain for chains in tuning_chains(data).values() for chain in chains]
     clusters = {chain.row["cluster"] for chain in tuning}
     others = [chain for chain in sample_chains(data, "valid") if chain.row["cluster"] not in clusters]
-    yield from (Job(chain, QUICK) for chain in tuning + others[:OTHER_CHAINS])
+    yield from (Job(chain, QUICK) for chain in tuning)
+    yield from (Job(chain, QUICK, with_relatives=True) for chain in others[:OTHER_CHAINS])
     short = [chain for chain in others[OTHER_CHAINS:] if len(chain.structure) < 130]
     yield from (Job(chain, replace(QUICK, language_model="small")) for chain in short[:16])
     yield from (Job(chain, replace(QUICK, language_model="none")) for chain in short[16:28])
@@ -98,7 +101,7 @@ def run(job: Job, folder: Path) -> Example:
         predictor, sequence = _predictor(job.options), native.sequence
         if job.shuffled:
             sequence = "".join(np.random.default_rng(0).permutation(list(sequence)))
-        blind = replace(predictor, library=predictor.library.without_clusters([job.chain.row["cluster"]]))
+        blind = replace(predictor, library=library_for(job.chain, job.with_relatives))
         folded = blind.fold(Query(sequence), Stopwatch())
         with replacing(path) as partial, partial.open("wb") as file:
             np.savez(file, **make_example(folded.signals[0], folded.models[0].structure, native))

@@ -26,6 +26,7 @@ from funnelfold.search.hybrid import hybrid_search
 from funnelfold.search.schedule import FINAL_TEMPERATURE, STAGES
 
 TRIALS = 200_000
+IDENTITY_CAP = 60  # percent, since the library holds these chains themselves
 PROMOD3_MOVES_PER_RESIDUE = 600
 PROMOD3 = f"""
 import sys, time
@@ -51,6 +52,7 @@ def run_command(sequence: str, *options: str, environment: dict[str, str] | None
         fasta = Path(folder, "query.fasta")
         fasta.write_text(sequence)
         words = [Path(sys.executable).with_name("funnelfold"), "predict", fasta, "-o", folder, *options]
+        words += ["--identity-cap", str(IDENTITY_CAP)]
         start = time.perf_counter()
         process = subprocess.Popen(words, stderr=subprocess.DEVNULL, env=os.environ | (environment or {}))
         _, status, usage = os.wait4(process.pid, 0)
@@ -112,12 +114,16 @@ def time_search(sequence: str, decoy: float) -> None:
     )
 
 
-def main(data: Path) -> None:
+def fresh_sequence(data: Path, length: int) -> str:
     # The tables alone: a child's peak memory starts from this process's, which must stay small.
     chains = pd.read_csv(data / "corpus" / "backbones.tsv.gz", sep="\t")
     tuned = pd.concat(pd.read_csv(path, sep="\t") for path in data.glob("fold/tuning*/domains.tsv"))
     fresh = chains[(chains["split"] == "valid") & ~chains["cluster"].isin(tuned["cluster"])]["sequence"]
-    short, long = (min(fresh, key=lambda sequence: abs(len(sequence) - length)) for length in (100, 300))
+    return min(fresh, key=lambda sequence: abs(len(sequence) - length))
+
+
+def main(data: Path) -> None:
+    short, long = fresh_sequence(data, 100), fresh_sequence(data, 300)
     decoy = float(subprocess.check_output(["/usr/bin/python3", "-c", PROMOD3, short]).split()[-1])
     print(f"One ProMod3 decoy of {len(short)} residues: {decoy:.1f} CPU s", flush=True)
     run_command(short[:20], "--effort", "quick")  # fills the kernel cache

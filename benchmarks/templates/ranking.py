@@ -1,7 +1,7 @@
 """Each threader's first template beside the forest's: `python -m benchmarks.templates.ranking DATA CACHE`.
 
-The queries are `valid` chains outside the tuning sets. Their clusters stay out of the library, as does any hit
-over 40% identical. CACHE is as for `training.templates`.
+The queries are `valid` chains outside the tuning sets. Their clusters stay out of the library, as does any
+hit over 40% identical. CACHE is as for `training.templates`.
 """
 
 import argparse

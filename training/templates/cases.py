@@ -49,6 +49,16 @@ class Case:
     length: int
 
 
+def library_for(chain: Chain, with_cluster: bool = False) -> Library:
+    """The packaged library without the chain, and by default without its cluster."""
+    library = Library.packaged()
+    return (
+        library.subset(library.ids != chain.row["id"])
+        if with_cluster
+        else library.without_clusters([chain.row["cluster"]])
+    )
+
+
 def short_chains(chains: list[Chain], count: int) -> list[Chain]:
     """Two in three have a relative in the library."""
     sizes = np.bincount(Library.packaged().clusters)
@@ -81,7 +91,7 @@ def _cached(path: Path, make: Callable[[], object]):
 def make_probe(job: Job, folder: Path) -> Probe:
     def make() -> Probe:
         predictor, query = _predictor(job.options), Query(job.chain.structure.sequence)
-        blind = replace(predictor, library=predictor.library.without_clusters([job.chain.row["cluster"]]))
+        blind = replace(predictor, library=library_for(job.chain))
         return blind.probe(query, blind.gather(query))
 
     return _cached(folder / "probes" / job.name, make)
@@ -89,14 +99,9 @@ def make_probe(job: Job, folder: Path) -> Probe:
 
 def make_case(job: Job, folder: Path) -> Case:
     def make() -> Case:
-        library, native, probe = Library.packaged(), job.chain.structure, make_probe(job, folder)
-        own = (
-            library.ids == job.chain.row["id"]
-            if job.with_cluster
-            else library.clusters == int(job.chain.row["cluster"])
-        )
-        cap = LOOSE_CAP if job.with_cluster else STRICT_CAP
-        found = candidates(thread_library(probe, library.subset(~own), cap, SERIAL))
+        native, probe = job.chain.structure, make_probe(job, folder)
+        library, cap = library_for(job.chain, job.with_cluster), LOOSE_CAP if job.with_cluster else STRICT_CAP
+        found = candidates(thread_library(probe, library, cap, SERIAL))
         scores = [tm_score(hit.ca(len(native)), native.ca, thorough=False) for _, hit in found]
         return Case([hit for _, hit in found], describe(probe, found), np.array(scores), len(native))
 
