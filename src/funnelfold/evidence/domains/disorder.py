@@ -40,7 +40,7 @@ def _scores(sequence: str, local: LocalStructure, contacts: Floats | None) -> ND
     return scores - np.maximum(far.max(axis=0), far.max(axis=1)) - EVEN_WITH_CONTACTS
 
 
-def _best_stretches(scores: NDArray[np.floating]) -> NDArray[np.bool_]:
+def best_stretches(scores: NDArray[np.floating]) -> NDArray[np.bool_]:
     """The mask with the highest sum of scores, less SWITCH for each border (Viterbi's algorithm)."""
     leads, lead = [], 0.0  # of the best path that ends in the mask over the best that ends outside it
     for score in scores.tolist():
@@ -56,5 +56,5 @@ def disordered(
     sequence: str, local: LocalStructure, contacts: Floats | None = None, start: int = 0
 ) -> list[slice]:
     """Tails and long linkers of the chain that begins at `start`."""
-    mask = np.append(np.zeros(start, bool), _best_stretches(_scores(sequence, local, contacts)[start:]))
+    mask = np.append(np.zeros(start, bool), best_stretches(_scores(sequence, local, contacts)[start:]))
     return [run for run in runs(mask) if run.stop - run.start >= SHORTEST]

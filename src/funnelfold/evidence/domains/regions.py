@@ -22,7 +22,9 @@ def find_regions(sequence: str, local: LocalStructure, contacts: Floats | None =
     """In the order of the sequence. The first tail begins where a signal peptide ends."""
     mature = signal_peptide(sequence)
     regions = [Region("signal peptide", 0, mature)] if mature else []
-    regions += [Region("membrane helix", each.start, each.stop) for each in membrane_helices(sequence, mature)]
+    regions += [
+        Region("membrane helix", each.start, each.stop) for each in membrane_helices(sequence, mature)
+    ]
     regions += [
         Region("disordered tail", each.start, each.stop)
         for each in disordered(sequence, local, contacts, mature)
