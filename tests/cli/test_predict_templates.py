@@ -54,6 +54,19 @@ def test_the_native_as_template_is_reproduced(tmp_path, protein, options):
     assert "differs in template" in refused.stderr
 
 
+@pytest.mark.parametrize(("length", "status"), [(1, 1), (6, 0), (14, 0)])
+def test_a_peptide_is_cut_from_its_template_unless_it_is_too_short_to_place(
+    tmp_path, protein, length, status
+):
+    (tmp_path / "p.fasta").write_text(f">p\n{protein.sequence[14 : 14 + length]}\n")
+    result = predict(*SMALL, "--template", "my model.pdb")
+    assert result.exit_code == status, result.output
+    if status:
+        assert "cannot be aligned" in result.stderr
+    else:
+        assert superpose(read_structure("out/p/p_rank1.pdb").ca, protein.ca[14 : 14 + length]).rmsd < 0.7
+
+
 def test_a_template_that_cannot_be_used_fails_the_record(tmp_path):
     (tmp_path / "other.pdb").write_text(pdb_text(Library.packaged().structure(120), "template"))
     result = predict(*BLIND, "--template", "other.pdb")

@@ -14,7 +14,7 @@ from funnelfold.templates.given import NOTHING_GIVEN
 from funnelfold.templates.hmm import aligned_pairs
 from funnelfold.templates.probe import LEAST_SEPARATION, SHELLS
 from funnelfold.templates.scan import scan_library
-from funnelfold.templates.search import TemplateSearch
+from funnelfold.templates.search import WINDOW, TemplateSearch
 from funnelfold.templates.template import Hit
 from funnelfold.templates.threaders import THREADERS, candidates, thread_library
 from training.templates.forest import export
@@ -112,6 +112,15 @@ def test_two_domains_get_a_lead_each_on_any_number_of_threads(protein, library, 
     assert set(leads) == {"1cc8A", library.ids[other]}
     assert leads["1cc8A"].query.max() < len(protein) + 5 <= np.median(leads[library.ids[other]].query)
     assert [(x.role, x.hit.merit) for x in one] == [(x.role, x.hit.merit) for x in two]
+
+
+def test_a_template_longer_than_a_window_is_aligned_in_one_piece(library, probe_of):
+    longest = library.lengths.argmax()
+    assert library.lengths[longest] > WINDOW + 100
+    choices = TemplateSearch(library, 1, 0.55, SERIAL).find(
+        probe_of(library.sequence(longest)), NOTHING_GIVEN
+    )
+    assert [len(hit) for hit in hits_in(choices, "lead")] == [pytest.approx(library.lengths[longest], abs=2)]
 
 
 def test_a_library_of_one_short_chain_and_a_query_of_unknown_residues_give_no_template(library, probe_of):

@@ -104,10 +104,8 @@ class Assembler:
     def _holds(self, models: tuple[Decoy, ...]) -> Restraints:
         holds, segments = NO_RESTRAINTS, np.append(0, np.diff(self.domains.labels) != 0).cumsum()
         for (residues, places), model in zip(self._places, models, strict=True):
-            if np.ptp(segments[residues]):
-                ends = np.random.default_rng(0).choice(
-                    np.flatnonzero(~self.linkers[residues]), (20 * HOLDS, 2)
-                )
+            if np.ptp(segments[residues]) and len(rigid := np.flatnonzero(~self.linkers[residues])):
+                ends = np.random.default_rng(0).choice(rigid, (20 * HOLDS, 2))
                 distances = np.linalg.norm(np.diff(model.ca[places[ends]], axis=1)[:, 0], axis=1)
                 apart = np.diff(segments[residues[ends]])[:, 0] != 0
                 kept = np.flatnonzero(apart & (distances < HOLD_WITHIN))[:HOLDS]

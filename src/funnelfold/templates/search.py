@@ -1,7 +1,7 @@
 """From the query's evidence to its templates: thread, rate with the forest, choose."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,6 +25,7 @@ LEAST_FIDELITY = {"blend": 0.4, "either-or": 0.55}
 WINDOW = 480  # residues of the query that are threaded at once
 SHORTEST_STRETCH = 50  # uncovered residues that get a search of their own
 SHORTEST_QUERY = 25
+LEAST_EXTENSION = 30  # residues
 USERS_SHARE = 0.5  # the least that a user's template has in the restraints
 RELATED_BITS = 14  # from the HMM, which one chain in ten thousand reaches by chance
 SAME_FOLD = 0.55  # fidelity
@@ -87,6 +88,18 @@ class TemplateSearch:
                 threaded = thread_library(part, self.library, self.identity_cap, self.dispatcher)
                 yield from (hit.shifted(first) for hit in rate(part, candidates(threaded)))
 
+    def _extended(self, probe: Probe, hit: Hit) -> Hit:
+        """A hit that its window cut short, as it aligns to the whole query."""
+        if len(hit.template) < len(hit) + LEAST_EXTENSION:
+            return hit
+        whole = Aligner(probe, hit.template).by_contacts(hit)
+        if len(whole) < len(hit) + LEAST_EXTENSION or np.isin(hit.query, whole.query).mean() < 0.8:
+            return hit
+        longer = replace(
+            hit, query=whole.query, subject=whole.subject, merit=hit.merit * len(whole) / len(hit)
+        )
+        return hit if too_close(longer, probe.sequence, self.identity_cap) else longer
+
     def _hhsearch(self, probe: Probe, given: Given) -> list[Hit]:
         """Its hits in the library, each as it aligned them and as our threaders do."""
         allowed = (x for x in given.alignments if not too_close(x, probe.sequence, self.identity_cap))
@@ -105,6 +118,8 @@ class TemplateSearch:
 
         if not own:
             hits += self._search(probe, slice(0, length))
+            if length > WINDOW:
+                hits += [self._extended(probe, hit) for hit in hits_in(chosen(), "lead", "support")]
         free = np.ones(length, bool)
         for lead in hits_in(chosen(), "lead"):
             free[lead.query] = False
