@@ -23,7 +23,7 @@ from funnelfold.library.library import Library
 from funnelfold.protein.residues import CB
 from funnelfold.search.packer import pack_side_chains
 
-SHELL = 200  # reflections, among which amplitudes are shuffled
+SHELL = 200  # reflections, among which amplitudes are shuffled; in every second crystal, among all
 SUPERPOSED_MODELS = 20
 # Another crystal lends the model. Helical ones get a helical one, the harder test.
 UNRELATED = dict(
@@ -66,7 +66,8 @@ def controls(data, names, scratch, rng):
         path = data / "xray" / name / CASES[name].reflections
         report(f"{name}, unrelated", search_models(data, UNRELATED[name], scratch, rng), path)
         own = read_reflections(path)
-        order = np.lexsort([rng.random(len(own.values)), np.arange(len(own.values)) // SHELL])
+        shell = len(own.values) if list(CASES).index(name) % 2 else SHELL
+        order = np.lexsort([rng.random(len(own.values)), np.arange(len(own.values)) // shell])
         columns = {
             "X": ("J" if own.are_intensities else "F", own.values[order]),
             "SIGX": ("Q", own.sigmas[order]),

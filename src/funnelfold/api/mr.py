@@ -245,6 +245,9 @@ def mr(
     jobs = [model for path in model_files(models, progress) for model in models_of(path)]
     refuse_if_all_failed([job.error if isinstance(job, Unreadable) else None for job in jobs])
     placer = Placer.prepare(data, components, reference, options, progress)
+    proteins = {job.chains[0].sequence for job in jobs if isinstance(job, Model)}
+    if len(proteins) > 1 and reference is None and not placer.components:
+        progress.note("Each model is tried alone. For the parts of one crystal, give the others as --with.")
     folder = None
     if output is not None:
         inputs = [Path(data), *listed(components), *listed(reference or ()), *(job.path for job in jobs)]

@@ -131,7 +131,7 @@ class _Judge:
                 Violation(str(noes[k]), noes[k].line, None, None, None, why)
                 for k, why in sorted(unmatched.items())
             ]
-        note = [f"{len(unmatched)} restraints are unmatched: {causes(unmatched)}."] if unmatched else []
+        note = [f"{len(unmatched)} unmatched: {causes(unmatched)}."] if unmatched else []
         counts = [int(np.count_nonzero(excess > threshold)) for threshold in THRESHOLDS]
         figures = float(np.nanmean(excess)), float(np.nanmax(excess)), len(noes), len(unmatched)
         return NoeResult(

@@ -17,6 +17,10 @@ DISULFIDE_DEPTHS = 3, 36  # exact and coarse, however long the list: a bond must
 LEAST_BELIEF = 0.05
 MOST_PER_RESIDUE = 30
 USUAL_PER_RESIDUE, DEEPEST = 0.3, 4  # in a shorter list each is deeper, so that even one is felt
+NOE_SLACK = 0.3  # Å, in place of CENTROID_SLACK: an NOE's bound has allowances already
+LEAST_NOE_DEPTH = 1.0  # however long the list, since few NOEs are false
+LONGEST_NOE = 14  # Å between heavy atoms, with the loosest allowances; a longer limit is no NOE's
+NOE_CONTACT = 0.7  # the chance that one NOE's residues are in contact; several add up
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,12 +46,13 @@ def _wells(
 def _is_contact(bounds: Bounds) -> NDArray[np.bool_]:
     """CA and CB point much the same way, but any other atom may lie well to the side of its CB."""
     reach = bounds.upper + CENTROID_SLACK * (~np.isin(bounds.atoms, (CA, CB))).sum(axis=1)
-    return reach <= CONTACT_UPPER + 1
+    return np.where(bounds.kinds == Kind.NOE, bounds.upper <= LONGEST_NOE, reach <= CONTACT_UPPER + 1)
 
 
 def _reweighed(bounds: Bounds, contacts: Floats) -> Bounds:
     """The contacts share out their depth by how far the network believes each, once it has seen them all."""
-    judged, confidence = _is_contact(bounds) & (bounds.kinds != Kind.DISULFIDE), bounds.confidence.copy()
+    certain = (bounds.kinds == Kind.DISULFIDE) | ((bounds.kinds == Kind.NOE) & (bounds.confidence == 1))
+    judged, confidence = _is_contact(bounds) & ~certain, bounds.confidence.copy()
     beliefs = confidence[judged] * (contacts[*bounds.residues[judged].T] + LEAST_BELIEF)
     if beliefs.any():
         confidence[judged] = beliefs * confidence[judged].sum() / beliefs.sum()
@@ -58,8 +63,10 @@ def known_restraints(bounds: Bounds, length: int, contacts: Floats | None = None
     """A long list is cut to its surest. `contacts` are the network's (L, L) probabilities."""
     bounds = bounds if contacts is None else _reweighed(bounds, contacts)
     bounds = bounds[np.argsort(-bounds.confidence, kind="stable")[: MOST_PER_RESIDUE * length]]
-    depth = min((USUAL_PER_RESIDUE * length / max(float(bounds.confidence.sum()), 1)) ** 0.5, DEEPEST)
-    slack, bridged = CENTROID_SLACK * (bounds.atoms > CB).sum(axis=1), bounds.kinds == Kind.DISULFIDE
+    usual = min((USUAL_PER_RESIDUE * length / max(float(bounds.confidence.sum()), 1)) ** 0.5, DEEPEST)
+    noe, bridged = bounds.kinds == Kind.NOE, bounds.kinds == Kind.DISULFIDE
+    depth = np.where(noe, max(usual, LEAST_NOE_DEPTH), usual)
+    slack = np.where(noe, NOE_SLACK, CENTROID_SLACK) * (bounds.atoms > CB).sum(axis=1)
     coarse = _wells(
         bounds,
         np.where(bridged[:, None], np.int32(CB), bounds.atoms),
@@ -67,12 +74,15 @@ def known_restraints(bounds: Bounds, length: int, contacts: Floats | None = None
         np.where(bridged, BRIDGED_CB[1], bounds.upper + slack),
         np.where(bridged, DISULFIDE_DEPTHS[1], depth),
     )
-    depths = np.where(bridged, DISULFIDE_DEPTHS[0], min(depth, 1))
+    depths = np.where(bridged, DISULFIDE_DEPTHS[0], depth.clip(max=1))
     return Known(_wells(bounds, bounds.atoms, bounds.lower, bounds.upper, depths), coarse)
 
 
 def known_hints(bounds: Bounds, length: int) -> Floats:
     """(L, L): the confidence of the bounds that bring two residues into contact, and zero elsewhere."""
-    close, hints = bounds[_is_contact(bounds)], np.zeros((length, length), np.float32)
-    np.maximum.at(hints, (close.residues[:, 0], close.residues[:, 1]), close.confidence)
+    close, doubts = bounds[_is_contact(bounds)], np.ones((length, length), np.float32)
+    noes, others = close[close.kinds == Kind.NOE], close[close.kinds != Kind.NOE]
+    np.multiply.at(doubts, tuple(noes.residues.T), 1 - NOE_CONTACT * noes.confidence)
+    hints = 1 - doubts
+    np.maximum.at(hints, tuple(others.residues.T), others.confidence)
     return hints + hints.T

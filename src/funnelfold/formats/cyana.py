@@ -9,12 +9,14 @@ from funnelfold.protein.noes import Noe, Residue, Site
 
 SNIFFED = 500_000  # characters
 
-_RESIDUE = r"([A-Z]?)(-?\d{1,6})[ \t]+([A-Z][A-Z0-9]{0,4})[+-]?"
+_RESIDUE = r"([A-Z]?)(-?\d{1,6}) ([A-Z][A-Z0-9]{0,4})[+-]?"
 _ATOM = r"([A-Z0-9][A-Z0-9'\"*%]{0,5})"
 _LIMIT = r"(-?\d{1,3}(?:[.,]\d*)?(?:E[-+]?\d{1,2})?)(?!\S)"
 # DYANA gives the first residue on a line of its own, above all its restraints.
 _HEADING = re.compile(_RESIDUE, re.ASCII)
-_ROW = re.compile(rf"(?:{_RESIDUE}\s+)?{_ATOM}\s+{_RESIDUE}\s+{_ATOM}\s+{_LIMIT}", re.ASCII)
+_ROW = re.compile(rf"(?:{_RESIDUE} )?{_ATOM} {_RESIDUE} {_ATOM} {_LIMIT}", re.ASCII)
+_NAMED = re.compile(r"\d ([A-Z]{3,4})[+-]?(?= [A-Z])")
+_COMMENT = re.compile(r"[#!{].*|^\s*(\*|rema).*", re.IGNORECASE)
 _BONDED = ({"H", "N"}, {"HN", "N"}, {"HA", "CA"})  # such a row is a dipolar coupling
 
 
@@ -26,7 +28,7 @@ def _rows(text: str) -> Iterator[Noe | None]:
     """A restraint for each line that looks like one, with an upper limit of 0 for a further alternative."""
     heading: tuple[str, ...] = ()
     for line, written in enumerate(text.split("\n"), 1):
-        content = written.partition("#")[0].strip().upper()
+        content = " ".join(_COMMENT.sub("", written).upper().split())
         if found := _HEADING.fullmatch(content):
             heading = found.groups()
         elif (found := _ROW.match(content)) and (found[2] or heading):
@@ -35,13 +37,8 @@ def _rows(text: str) -> Iterator[Noe | None]:
             upper = float(fields[8].replace(",", "."))
             coupling = first.residue == second.residue and {first.atom, second.atom} in _BONDED
             yield None if coupling or upper < 0 else Noe(((first, second),), upper, line)
-        elif (found := _HEADING.match(content)) and named_type(found[3]) is not None:
-            words = content.split()  # torsions and shifts name one residue; a faulty limit names two
-            yield (
-                Noe((), math.nan, line)
-                if any(named_type(word) is not None for word in words[3:] if word[2:])
-                else None
-            )
+        elif named := sum(named_type(name) is not None for name in _NAMED.findall(content)):
+            yield Noe((), math.nan, line) if named > 1 else None  # a torsion names one residue
 
 
 def is_cyana(text: str) -> bool:

@@ -108,7 +108,9 @@ def read_tables(path: Path) -> list[Table]:
         if content.startswith(b"MTZ "):
             tables = [_mtz_table(path, content)]
         else:
-            blocks = gemmi.as_refln_blocks(gemmi.cif.read_string(content.decode("utf-8-sig", "replace")))
+            blocks = gemmi.as_refln_blocks(
+                gemmi.cif.read_string(content.decode("utf-8-sig", "replace").replace("\r", "\n"))
+            )
             tables = [_cif_table(block) for block in blocks if block and block.is_merged()]
     except (RuntimeError, ValueError, IndexError) as error:
         raise InputError(f"{path}: not a readable MTZ or structure-factor mmCIF file: {error}") from None

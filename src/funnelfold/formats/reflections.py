@@ -16,6 +16,7 @@ from funnelfold.protein.vectors import Array
 
 FEWEST_REFLECTIONS = 200
 FINEST_RESOLUTION, LONGEST_EDGE = 0.4, 1500  # Å
+CELL_TOLERANCE = 0.01  # share by which an edge or an angle may break the symmetry
 SAME_MEASUREMENT = 0.98  # the correlation of amplitudes between two forms of one data set
 
 # MTZ's types of value in order of preference, each with the type of its sigma. K and G come as Friedel pairs.
@@ -130,6 +131,15 @@ def _choose(path: Path, tables: list[Table], wanted: str | None, progress: Progr
     return chosen
 
 
+def _symmetric(cell: gemmi.UnitCell, group: gemmi.SpaceGroup) -> gemmi.UnitCell:
+    """The nearest cell that has the group's symmetry exactly."""
+    edges = np.array(cell.orth.mat) @ [op.rot for op in group.operations().sym_ops] / gemmi.Op.DEN
+    metric = (edges.transpose(0, 2, 1) @ edges).mean(axis=0)
+    lengths = np.sqrt(metric.diagonal())
+    cosines = (metric / np.outer(lengths, lengths))[[1, 0, 0], [2, 2, 1]]
+    return gemmi.UnitCell(*np.round([*lengths, *np.degrees(np.arccos(cosines))], 6))
+
+
 def _merged(choice: _Choice, cell: gemmi.UnitCell, group: gemmi.SpaceGroup) -> Reflections:
     """Friedel mates and other equivalents are averaged; systematic absences go."""
     values, sigmas = choice.measured()
@@ -165,7 +175,8 @@ def read_reflections(
     cell, group = choice.values[0].cell, choice.table.group
     if group is None or not cell.is_crystal() or not cell.volume > 0:
         raise InputError(f"{path}: gives no {'space group' if group is None else 'unit cell'}; add it.")
-    if not cell.is_compatible_with_spacegroup(group, 1e-3 * max(cell.parameters[:3]) ** 2):
+    given, cell = cell, _symmetric(cell, group)
+    if not np.allclose(cell.parameters, given.parameters, rtol=CELL_TOLERANCE):
         raise InputError(f"{path}: its unit cell is impossible in space group {group.xhm()}.")
     if max(cell.parameters[:3]) > LONGEST_EDGE:
         raise InputError(f"{path}: an edge of its unit cell is over the limit of {LONGEST_EDGE} Å.")

@@ -11,7 +11,7 @@ from funnelfold.protein.noes import Noe, Residue, Site
 MOST_SITES, DEEPEST = 200, 30  # of one selection, and of its parentheses
 
 _COMMENT = re.compile(r"!.*|\{[^{}]*\}|^[ \t]*(?:[*#]|rema).*", re.IGNORECASE | re.MULTILINE)
-_ASSIGN = re.compile(r"\bassi(?:gn?)?(?=\s*\()", re.IGNORECASE)
+_ASSIGN = re.compile(r"assi(?:gn?)?(?=\s*\()", re.IGNORECASE)
 _TOKEN = re.compile(r'"[^"\n]*"|[()]|[^\s()"]+')
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(E[-+]?\d+)?", re.ASCII)
 _RANGE = re.compile(r"(-?\d{1,6})([A-Z]?)(?::(-?\d{1,6}))?", re.ASCII)

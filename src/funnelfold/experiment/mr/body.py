@@ -65,6 +65,8 @@ class Transform:
         """(S, N) values where `matrix` takes (S, 3, N) float32 points, all within the resolution."""
         out = np.empty((len(points), points.shape[2]), np.complex64)
         steps = np.ascontiguousarray(self.box[:, None] * matrix, np.float32)
+        if not np.isfinite(steps).all():  # the kernel checks no bounds
+            raise InputError("it gives no finite likelihood with these data.")
         _interpolate(self.grid, steps, points, np.ones_like(out) if factors is None else factors, out)
         return out
 

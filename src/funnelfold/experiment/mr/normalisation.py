@@ -11,7 +11,7 @@ from funnelfold.formats.reflections import Reflections
 from funnelfold.protein.vectors import Array
 
 REFLECTIONS_PER_KNOT, MOST_KNOTS = 250, 30
-FITTING_STEPS = 12
+MOST_STEPS, SMALLEST_STEP = 50, 0.01  # of the fit, in the logarithm of the intensity
 LARGEST_RESIDUAL = 10  # standard deviations that one reflection may pull the fit by
 OUTLIER = 14  # E² of an acentric reflection that one in a million exceeds
 QUADRATURE_POINTS = 32
@@ -61,14 +61,16 @@ def mean_intensities(
     logarithm = design @ np.log(knots)
     if anisotropy is not None:
         design = sparse.hstack([design, sparse.csr_array(anisotropy)], format="csr")
-    for _ in range(FITTING_STEPS):
+    for _ in range(MOST_STEPS):
         mean = np.exp(logarithm)
         spread = np.hypot(mean, sigmas)
         residuals = ((intensities - mean) / spread).clip(-LARGEST_RESIDUAL, LARGEST_RESIDUAL)
         weighted = design * (mean / spread)[:, None]
         damped = (weighted.T @ weighted).toarray() + np.eye(design.shape[1])
         step = design @ np.linalg.solve(damped, weighted.T @ residuals)
-        logarithm += step / max(np.abs(step).max(), 1)
+        logarithm += step / max(largest := np.abs(step).max(), 1)
+        if largest < SMALLEST_STEP:
+            break
     return np.exp(logarithm)
 
 

@@ -16,9 +16,12 @@ from funnelfold.protein.vectors import Array
 
 LOWEST_RESOLUTION, HIGHEST_RESOLUTION = 10.0, 4.0  # Å, of the Patterson map
 FEWEST, MOST = 500, 20_000  # reflections in it
+MOST_TERMS = 300_000  # reflections times operations, which bounds its grid
 SHORTEST_OFFSET = 15.0  # Å; nearer peaks come from helices and sheets
 LEAST_HEIGHT = 0.1  # of the origin's peak
 LEAST_SIGNIFICANCE = 7.0  # standard deviations
+FITTED = 3000  # reflections
+NUDGES = 0.8 * np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]])  # Å, off the mirrors of the map
 STRONGEST = 0.98  # correlation between the two copies
 
 
@@ -36,7 +39,7 @@ def _interference(mates: Array, offset: Array) -> Array:
 
 def _highest_peak(data: Reflections, mates: Array, excess: Array) -> Array | None:
     """Of the Patterson map, away from the lattice points."""
-    shape = [fft.next_fast_len(3 * int(reach) + 1) for reach in np.abs(mates).max(axis=(0, 1))]
+    shape = [fft.next_fast_len(4 * int(reach) + 1) for reach in np.abs(mates).max(axis=(0, 1))]
     coefficients = np.zeros(shape, np.complex64)
     coefficients[*mates.astype(int).T] = excess[:, None]
     heights = fft.fftn(coefficients).real
@@ -51,37 +54,50 @@ def _highest_peak(data: Reflections, mates: Array, excess: Array) -> Array | Non
     return points[heights[*points.T].argmax()] / shape if len(points) else None
 
 
+def _modulation(wave: Array, s_squared: Array, correlation: float, rms: float) -> Array:
+    """The two copies differ by `rms`, which weakens their interference as the resolution rises."""
+    return 1 + correlation * np.exp(-2 * np.pi**2 * rms**2 * s_squared / 3) * wave
+
+
+def _fitted(
+    data: Reflections, s_squared: Array, measured: tuple[Array, Array], peak: Array
+) -> tuple[Array, float, float]:
+    """The likeliest offset, correlation and rms. A peak may blend several mates of the offset."""
+    used = slice(0, MOST, 1 + min(len(s_squared), MOST) // FITTED)
+    mates, edges = data.indices[used] @ operations(data.group)[0], np.array(data.cell.parameters[:3])
+    intensities, weights = measured[0][used].clip(0, 20), 1 / (1 + measured[1][used] ** 2)
+
+    def misfit(x: Array) -> float:
+        factor = _modulation(_interference(mates, x[:3] / edges), s_squared[used], x[3], x[4])
+        return float(weights @ (np.log(factor) + intensities / factor) / len(weights))
+
+    bounds = [*[(None, None)] * 3, (0, STRONGEST), (0.01, 5)]
+    starts = ([*peak * edges + nudge, 0.7, 1.0] for nudge in NUDGES)
+    x = min(
+        (minimize(misfit, start, bounds=bounds, tol=1e-7) for start in starts), key=lambda each: each.fun
+    ).x
+    return x[:3] / edges, x[3], x[4]
+
+
 def find_pseudo_translation(
     data: Reflections, s_squared: Array, intensities: Array, sigmas: Array
 ) -> PseudoTranslation | None:
     """The strongest one, if any, from intensities that are normalised but for it."""
     first, last = np.searchsorted(s_squared, [LOWEST_RESOLUTION**-2, HIGHEST_RESOLUTION**-2])
     first = max(min(first, len(s_squared) - FEWEST), 0)
-    used = slice(first, np.clip(last, first + FEWEST, first + MOST))
     rotations = operations(data.group)[0]
+    used = slice(
+        first, np.clip(last, first + FEWEST, first + min(MOST, MOST_TERMS // len(data.group.operations())))
+    )
     mates, excess = data.indices[used] @ rotations, intensities[used].clip(-2, 10)
     excess = excess - excess.mean()
-    if (offset := _highest_peak(data, mates, excess)) is None:
+    if (peak := _highest_peak(data, mates, excess)) is None:
         return None
-    edges = np.array(data.cell.parameters[:3])
-    start = offset * edges + (0.2, 0.3, 0.4)  # off any mirror of the map, across which there is no slope
-    offset = minimize(lambda x: -excess @ _interference(mates, x / edges), start).x / edges
-    wave = _interference(mates, offset)
-    height = float(excess @ wave / len(wave))
-    if height < LEAST_HEIGHT or excess @ wave < LEAST_SIGNIFICANCE * np.sqrt(
-        (excess * wave) @ (excess * wave)
-    ):
+    terms = excess * _interference(mates, peak)
+    if terms.mean() < LEAST_HEIGHT or terms.sum() < LEAST_SIGNIFICANCE * np.linalg.norm(terms):
         return None
-    wave = sum(_interference(data.indices @ rotation[None], offset) for rotation in rotations) / len(
-        rotations
+    offset, correlation, rms = _fitted(data, s_squared, (intensities, sigmas), peak)
+    wave = sum(_interference(data.indices @ turn[None], offset) for turn in rotations) / len(rotations)
+    return PseudoTranslation(
+        offset, float(terms.mean()), _modulation(wave, s_squared, correlation, rms), 1 + wave
     )
-    weights = 1 / (1 + sigmas**2)
-
-    def factor(fit: Array) -> Array:
-        return 1 + fit[0] * np.exp(-2 * np.pi**2 * fit[1] ** 2 * s_squared / 3) * wave
-
-    def misfit(fit: Array) -> float:
-        return float(weights @ (np.log(factor(fit)) + intensities.clip(0, 20) / factor(fit)))
-
-    fit = minimize(misfit, [0.7, 1.0], bounds=[(0, STRONGEST), (0.01, 5)]).x
-    return PseudoTranslation(offset, height, factor(fit), 1 + wave)

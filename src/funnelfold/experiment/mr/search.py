@@ -19,7 +19,8 @@ from funnelfold.parallel import Dispatcher
 
 BEAM = 3  # doubtful solutions that a further copy may confirm
 NEARLY_ALL = 0.8  # of the scattering; once it is explained, a further copy gets only a shallow search
-CLEAR = 5.0  # times the chance level: a gain that ends the search for a copy
+# Times the gain that luck gives: one that is worth building on, and one that ends the search for a copy.
+PROMISING, CLEAR = 1.1, 5.0
 
 
 def _is_convincing(solution: Solution, factor: float = CONVINCING) -> bool:
@@ -39,7 +40,9 @@ def _extended(beam: list[Solution], bodies: list[Body], deep: bool, dispatcher: 
     """Solutions with one more copy of any of the bodies. The search deepens only while nothing is clear."""
     extensions = [Extension(start, body) for start in beam for body in bodies]
     found: list[Solution] = []
-    for depth in (0, 1 / len(beam))[: 1 + deep]:
+    for depth in (0, 1 / len(beam)):
+        if depth and not deep and not any(map(_is_convincing, found)):
+            break
         for extension in extensions:
             found += extension.search(depth, dispatcher)
             if found and _is_convincing(_ranked(found)[0], CLEAR):
@@ -98,8 +101,9 @@ def _build(crystal: Crystal, bodies: Sequence[Body], contents: Contents, dispatc
         found = found if step else _in_best_group(found, dispatcher)
         doubtful = 0 if _is_convincing(found[0]) else doubtful + 1
         chance = max(chance, found[0].chance)
-        beam = found[:BEAM] if doubtful else [_polished(found[0]) if step else found[0]]
-        if doubtful > expected:
+        beam = [_polished(found[0]) if step and not doubtful else found[0]]
+        beam += [each for each in found[1:BEAM] if doubtful and _is_convincing(each, PROMISING)]
+        if doubtful > expected or not _is_convincing(found[0], PROMISING):
             break
     dispatcher.progress.update(task, steps, steps)
     return _supported(_polished(replace(beam[0], chance=chance))) if beam[0].placements else beam[0]
