@@ -5,13 +5,14 @@ import pytest
 from typer.testing import CliRunner
 
 import funnelfold
-from funnelfold.api import domains as api
 from funnelfold.cli.main import app
+from funnelfold.prediction.survey import Surveyor
 from tests.evidence.test_domains import SIGNALS, TAIL, UBIQUITIN
 
 
 def domains(*arguments):
-    return CliRunner().invoke(app, ["domains", "in.fasta", "--language-model", "none", *arguments])
+    options = "--language-model", "none", "--no-templates"
+    return CliRunner().invoke(app, ["domains", "in.fasta", *options, *arguments])
 
 
 @pytest.fixture(autouse=True)
@@ -34,17 +35,26 @@ def test_the_table_is_aligned_and_agrees_with_the_function():
     heading, _, secreted, long = domains().stdout.splitlines()
     assert heading.split() == ["target", "domains", "boundaries", "regions"]
     assert secreted.index("signal peptide") == heading.index("regions")
-    results = funnelfold.domains("in.fasta", funnelfold.PredictOptions(language_model="none"))
+    results = funnelfold.domains(
+        "in.fasta", funnelfold.PredictOptions(language_model="none", templates=False)
+    )
     assert long.split()[2] == results[2].domains.text()
 
 
+def test_templates_divide_a_chain_that_the_sequence_alone_leaves_whole(protein):
+    Path("in.fasta").write_text(f">fused\n{UBIQUITIN}{protein.sequence}\n")
+    alone, covered = (json.loads(domains("--format", "json", *x).stdout)[0] for x in ((), ("--templates",)))
+    assert (alone["domains"], covered["domains"]) == (1, 2)
+    assert int(covered["boundaries"].split(";")[0].split("-")[1]) == pytest.approx(len(UBIQUITIN), abs=4)
+
+
 def test_a_record_that_fails_does_not_stop_the_rest(monkeypatch):
-    def divide(predictor, query, real=api._divide):
+    def survey(predictor, query, real=Surveyor.survey):
         if query.sequence == UBIQUITIN:
             raise MemoryError
         return real(predictor, query)
 
-    monkeypatch.setattr(api, "_divide", divide)
+    monkeypatch.setattr(Surveyor, "survey", survey)
     result = domains("--format", "json")
     assert result.exit_code == 1
     assert [row["error"] for row in json.loads(result.stdout)] == ["Out of memory.", None, None]

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from funnelfold.api.inputs import Inputs, describe_alignment
+from funnelfold.api.inputs import Inputs, TemplateFiles, describe_alignment
 from funnelfold.api.loading import load_predictor
 from funnelfold.errors import FunnelfoldError
-from funnelfold.evidence.domains import Region, find_domains, find_regions
+from funnelfold.evidence.domains import Region
 from funnelfold.formats.fasta import read_sequences
 from funnelfold.formats.pdb import check_pdb_labels
 from funnelfold.formats.tables import Row
@@ -16,7 +16,6 @@ from funnelfold.library.library import Library
 from funnelfold.parallel import Dispatcher
 from funnelfold.prediction.options import PredictOptions
 from funnelfold.prediction.pipeline import Predictor
-from funnelfold.prediction.query import Query
 from funnelfold.progress import SILENT, Progress
 from funnelfold.protein.domains import Domains
 from funnelfold.protein.msa import LONGEST_QUERY
@@ -55,14 +54,23 @@ class DomainBatch:
 
     @classmethod
     def prepare(
-        cls, fasta: Path | str, options: PredictOptions, msa: Path | str | None, dispatcher: Dispatcher
+        cls,
+        fasta: Path | str,
+        options: PredictOptions,
+        dispatcher: Dispatcher,
+        *,
+        msa: Path | str | None,
+        template: TemplateFiles,
+        library: Path | str | None,
     ) -> "DomainBatch":
         records = read_sequences(fasta, LONGEST_QUERY)
         longest = max(len(record.sequence) for record in records)
         check_pdb_labels(ResidueLabels.consecutive(longest, options.first_residue))
         inputs = Inputs.check(records, {"msa": msa}, None, options.first_residue)
+        structures = Library.packaged() if library is None else Library.load(library)
+        inputs = inputs.with_templates(records, template, structures)
         options = replace(options, contacts="language-model")
-        return cls(records, inputs, load_predictor(options, Library.packaged(), dispatcher))
+        return cls(records, inputs, load_predictor(options, structures, dispatcher))
 
     def __iter__(self) -> Iterator[DomainResult]:
         with announcing_compilation(self.predictor.dispatcher.progress.note):
@@ -74,18 +82,12 @@ class DomainBatch:
             query = self.inputs.query(record, dispatcher)
             for note in (*record.notes, *(describe_alignment(query.msa) if query.msa else ())):
                 dispatcher.progress.note(f"{record.name}: {note}")
-            found, regions = _divide(self.predictor, query)
+            survey = self.predictor.survey(query)
         except (FunnelfoldError, MemoryError) as error:
             cause = str(error) or "Out of memory."
             dispatcher.progress.note(f"{record.name} failed: {cause}")
             return replace(result, error=cause)
-        return replace(result, domains=found, regions=tuple(regions))
-
-
-def _divide(predictor: Predictor, query: Query) -> tuple[Domains, list[Region]]:
-    evidence = predictor.gather(query)
-    known = query.sequence, evidence.local, evidence.contacts
-    return find_domains(*known), find_regions(*known)
+        return replace(result, domains=survey.domains, regions=tuple(survey.regions))
 
 
 def domains(
@@ -93,6 +95,8 @@ def domains(
     options: PredictOptions = DEFAULTS,
     *,
     msa: Path | str | None = None,
+    template: TemplateFiles = None,
+    library: Path | str | None = None,
     threads: int | None = None,
     progress: Progress = SILENT,
 ) -> list[DomainResult]:
@@ -101,4 +105,5 @@ def domains(
     With several records, `msa` is a folder with a file for each. Bad input raises InputError before any
     computing. A record that fails later has its `error` set, and the others go on.
     """
-    return list(DomainBatch.prepare(fasta, options, msa, Dispatcher.create(threads, progress)))
+    dispatcher = Dispatcher.create(threads, progress)
+    return list(DomainBatch.prepare(fasta, options, dispatcher, msa=msa, template=template, library=library))

@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from funnelfold.cli.common import SOME_FAILED, Threads, command
 from funnelfold.cli.tables import Format, TableFormat, print_table
+from funnelfold.cli.template_options import LibraryFile, LibraryTemplates, TemplateFiles
 from funnelfold.formats.tables import Row
 from funnelfold.parallel import Dispatcher
 from funnelfold.prediction.options import LanguageModelSize, PredictOptions
@@ -27,6 +28,9 @@ def domains(
     language_model: Annotated[
         LanguageModelSize, Option(help="ESM-2 650M, 35M or none.")
     ] = PredictOptions.language_model,
+    template: TemplateFiles = None,
+    templates: LibraryTemplates = PredictOptions.templates,
+    library: LibraryFile = None,
     first_residue: Annotated[int, Option(help="The first residue's number.")] = PredictOptions.first_residue,
     style: Format = TableFormat.TABLE,
     threads: Threads = None,
@@ -46,8 +50,11 @@ def domains(
             yield {heading: row.get(name) for name, heading in names.items()}
 
     with command() as progress:
-        options = PredictOptions(language_model=language_model, first_residue=first_residue)
-        batch = DomainBatch.prepare(fasta, options, msa, Dispatcher.create(threads, progress))
+        options = PredictOptions(
+            language_model=language_model, templates=templates, first_residue=first_residue
+        )
+        dispatcher = Dispatcher.create(threads, progress)
+        batch = DomainBatch.prepare(fasta, options, dispatcher, msa=msa, template=template, library=library)
         columns = {heading: COLUMNS[name] for name, heading in names.items()}
         print_table(columns, rows(batch), style, max(len(record.name) for record in batch.records))
     if any(failed):

@@ -77,14 +77,12 @@ class Surveyor(Sources):
         )
         templates = search.find(probe, query.templates)
         hits, covered = hits_in(templates, "lead", "support"), coverage(templates, len(sequence))
-        if hits and modelling == "blend":
-            evidence = _with_templates(evidence, probe, hits)
-        contacts = evidence.contacts if network else None
-        domains = find_domains(sequence, evidence.local, contacts if modelling == "blend" else None, covered)
-        regions = find_regions(sequence, evidence.local, contacts)
-        if hits and modelling == "either-or":
-            if network:
+        contacts, blended = evidence.contacts if network else None, modelling == "blend"
+        domains = find_domains(sequence, evidence.local, contacts if blended else None, covered)
+        if hits:
+            if network and not blended:
                 comparative = covered_domains(domains, hits)[network.pairs].min(axis=1)
                 probe = replace(probe, geometry=network.select(~comparative))
             evidence = _with_templates(evidence, probe, hits)
+        regions = find_regions(sequence, evidence.local, evidence.contacts if network else None)
         return Survey(evidence, templates, domains, regions)
