@@ -1,6 +1,7 @@
 """Writing PDB files."""
 
 import textwrap
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -70,3 +71,11 @@ def pdb_text(
         lines.append(f"SEQRES {number:3d} {chain} {len(structure):4d}  {names}")
     lines.append("CRYST1    1.000    1.000    1.000  90.00  90.00  90.00 P 1           1")
     return "".join(f"{line:<80}\n" for line in [*lines, *atom_records(structure, add_oxt), "END"])
+
+
+def ensemble_text(structures: Iterable[Structure]) -> str:
+    """Numbered models with no header."""
+    models = (
+        [f"MODEL     {number:4d}", *atom_records(each), "ENDMDL"] for number, each in enumerate(structures, 1)
+    )
+    return "".join(f"{line}\n" for model in models for line in model) + "END\n"

@@ -11,7 +11,7 @@ import gemmi
 
 from funnelfold.errors import InputError
 from funnelfold.formats.chains import protein_chains
-from funnelfold.formats.files import MEGABYTE, open_text
+from funnelfold.formats.files import MEGABYTE, open_text, read_text
 from funnelfold.formats.pdb_columns import checked_pdb
 from funnelfold.progress import SILENT, Progress
 from funnelfold.protein.structure import Structure
@@ -28,6 +28,7 @@ _STRUCTURE_LINE = re.compile(
 _CIF_START = re.compile(r"(?:\s|#.*\n)*+data_", re.IGNORECASE)
 _MODEL_EDGE = re.compile(r"\n(?:END|ENDMDL|MODEL)(?![A-Za-z])")
 _ATOM_LINE = re.compile(r"\n((?:ATOM|HETATM).*)")
+_ELEMENT = re.compile(r"([ A-Za-z]{2}(\d[-+])?)? *")
 # gemmi reads no atoms from an mmCIF file without these, though coordinates need none of them.
 _CIF_DEFAULTS = {"id": "0", "type_symbol": "X", "label_alt_id": ".", "label_asym_id": "A"}
 
@@ -77,6 +78,25 @@ def read_models(path: Path | str) -> Iterator[Model]:
 def read_structure(path: Path | str, chain: str | None = None) -> Structure:
     """A chain of a file's first model: the one named, or else the longest."""
     return max(next(read_models(path)).named(chain), key=len)
+
+
+def parse_whole(path: Path) -> gemmi.Structure:
+    """The first model with its ligands, symmetry and other records, of a file that `read_models` accepts."""
+    text = "\n" + read_text(path, LARGEST_TEXT).replace("\ufeff", "")
+    if _CIF_START.match(text):
+        parsed = _parse_cif(path, text)[0]
+        del parsed[1:]
+        return parsed
+    first_atom = _ATOM_LINE.search(text)
+    end = _MODEL_EDGE.search(text, first_atom.end() if first_atom else 0)
+    text = text[: end.start()] if end else text
+    has_elements = all(_ELEMENT.fullmatch(line[76:80]) for line in _ATOM_LINE.findall(text))
+    try:
+        return gemmi.read_pdb_string(
+            checked_pdb(text, 1), 0 if has_elements else PDB_COLUMNS, split_chain_on_ter=True
+        )
+    except (RuntimeError, ValueError) as error:
+        raise InputError(f"{path}: not a readable PDB file: {' '.join(str(error).split())}") from None
 
 
 def find_structure_files(paths: Iterable[Path | str], progress: Progress = SILENT) -> list[Path]:

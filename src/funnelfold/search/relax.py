@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from funnelfold.energy.all_atom.molecule import TERMS, Molecule, build_molecule, heavy_atoms, records
 from funnelfold.energy.all_atom.pairs import push
@@ -17,7 +18,7 @@ from funnelfold.protein.structure import Floats, Structure
 from funnelfold.protein.topology import LONGEST_DISULFIDE, SULFUR
 from funnelfold.protein.vectors import Array, dot, load, scale, subtract
 from funnelfold.search import lbfgs
-from funnelfold.search.completion import Completed, complete
+from funnelfold.search.completion import complete
 from funnelfold.search.kinematics import Tree, anchor, build_tree, move, pull_back
 from funnelfold.search.packer import SOFT, repack
 from funnelfold.search.surroundings import OBSTACLE, STIFFNESS, Obstacles, Surroundings
@@ -143,11 +144,12 @@ def _tethers(molecule: Molecule, start: Floats, setting: Setting) -> Array:
     return records(TETHER, atoms[held], *places[held].T, holds[held])
 
 
-def _on_modelled(restraints: Restraints, completed: Completed) -> Restraints:
-    if completed.modelled.all():
+def among(restraints: Restraints, residues: NDArray[np.bool_]) -> Restraints:
+    """The restraints of a structure that has only the marked residues."""
+    if residues.all():
         return restraints
-    kept = completed.modelled[restraints.residues].all(axis=1)
-    renumbered = completed.modelled.cumsum(dtype=np.int32) - np.int32(1)
+    kept = residues[restraints.residues].all(axis=1)
+    renumbered = residues.cumsum(dtype=np.int32) - np.int32(1)
     return Restraints(renumbered[restraints.residues[kept]], restraints.atoms[kept], restraints.curves[kept])
 
 
@@ -170,7 +172,7 @@ def relax_in_stages(
     """The best of the repeats. With a `setting` of its own, every residue must have N, CA and C."""
     completed = complete(structure, bridges=_bridges(structure, restraints))
     molecule, xyz = build_molecule(
-        completed.structure, completed.disulfides, _on_modelled(restraints, completed)
+        completed.structure, completed.disulfides, among(restraints, completed.modelled)
     )
     tree, tethers, given = build_tree(molecule), _tethers(molecule, xyz, setting), completed.given
     results = []

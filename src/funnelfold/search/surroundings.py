@@ -41,7 +41,9 @@ class Surroundings:
         heavy, own = elements != "H", polar_radii(elements)
         places = np.concatenate([self.places, *(copy.apply(xyz[heavy]) for copy in self.copies)])
         radii = np.concatenate([self.radii, np.tile(own[heavy], len(self.copies))])
-        return Obstacles(KDTree(places), radii, np.where(heavy & ~self.bound[owners], own, np.nan))
+        return Obstacles(
+            KDTree(places), radii, len(self.places), np.where(heavy & ~self.bound[owners], own, np.nan)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +52,7 @@ class Obstacles:
 
     tree: KDTree
     radii: NDArray[np.float64]
+    fixed: int  # how many come before those of the copies
     own_radii: NDArray[np.float64]  # for each atom of the molecule; NaN if it feels nothing
 
     def _pairs(self, atoms: Array, places: Floats, skin: float) -> tuple[Array, Array, Array, Array]:
@@ -63,7 +66,9 @@ class Obstacles:
 
     def near(self, xyz: Floats) -> Array:
         """OBSTACLE records for all atoms of the molecule."""
-        atoms, others, _, reaches = self._pairs(np.arange(len(xyz)), xyz, SKIN)
+        atoms, others, distances, reaches = self._pairs(np.arange(len(xyz)), xyz, SKIN)
+        # A copy will move as the chain does, so only half of the room between them is the chain's.
+        reaches = reaches + (others >= self.fixed) * (distances - reaches).clip(0) / 2
         return records(OBSTACLE, atoms, *self.tree.data[others].T, reaches)
 
     def energies(self, atoms: Array, places: Floats) -> Array:
