@@ -9,9 +9,9 @@ from scipy import fft
 
 from funnelfold.errors import InputError
 from funnelfold.formats.crystal_files import gemmi_model
-from funnelfold.kernels import inlined, kernel
+from funnelfold.kernels import inlined, kernel, routine
 from funnelfold.protein.structure import Structure
-from funnelfold.protein.vectors import Array
+from funnelfold.protein.vectors import Array, load
 
 OVERSAMPLING = 2.2  # box over molecule; interpolation then errs by a few percent of an amplitude
 MARGIN = 2.0  # Å of density beyond the atoms
@@ -21,6 +21,7 @@ MOST_GRID_POINTS = 2**27
 SHELL_WIDTH, DIRECTIONS = 0.0125, 800  # 1/Å, and points in each shell, for the mean amplitude
 DALTONS_PER_ATOM, DALTONS_PER_RESIDUE = 14.1, 110.0
 FEWEST_ATOMS = 20
+BLOCK = 208  # points interpolated together
 
 
 @inlined
@@ -30,30 +31,53 @@ def _between(first: complex, second: complex, share: float) -> complex:
     )
 
 
+@routine
+def _locate(shape: tuple, matrix: Array, a: Array, b: Array, c: Array, cells: Array, shares: Array) -> None:
+    """Each point's cell, its place within it, and the sign by which Friedel's law took it there."""
+    middle_x, middle_y = np.float32(shape[0] // 2), np.float32(shape[1] // 2)
+    (xa, xb, xc), (ya, yb, yc), (za, zb, zc) = load(matrix[0]), load(matrix[1]), load(matrix[2])
+    for n in range(len(a)):
+        z = za * a[n] + zb * b[n] + zc * c[n]
+        sign = np.copysign(np.float32(1), z)
+        x = middle_x + sign * (xa * a[n] + xb * b[n] + xc * c[n])
+        y = middle_y + sign * (ya * a[n] + yb * b[n] + yc * c[n])
+        i, j, k = np.int32(x), np.int32(y), np.int32(abs(z))
+        cells[n] = (i * shape[1] + j) * shape[2] + k
+        shares[n], shares[BLOCK + n] = x - np.float32(i), y - np.float32(j)
+        shares[2 * BLOCK + n], shares[3 * BLOCK + n] = abs(z) - np.float32(k), sign
+
+
 @inlined
-def _along_z(flat: Array, at: int, share: float) -> complex:
-    return _between(flat[np.uint64(at)], flat[np.uint64(at + 1)], share)
+def _across(corners: Array, at: int, dy: float, dz: float) -> complex:
+    near = _between(corners[at], corners[at + BLOCK], dz)
+    return _between(near, _between(corners[at + 2 * BLOCK], corners[at + 3 * BLOCK], dz), dy)
 
 
 @kernel
 def _interpolate(grid: Array, matrix: Array, points: Array, factors: Array, out: Array) -> None:
-    """Read the half grid at `matrix` times each of the (S, 3, N) points, and multiply by the factors."""
+    """Read the half grid at `matrix` times each of the (S, 3, N) points, and multiply by the factors.
+
+    Most reads miss the cache. In a loop of their own many are under way at once, and the rest vectorises.
+    """
     flat, row, plane = grid.ravel(), grid.shape[2], grid.shape[1] * grid.shape[2]
-    middle_x, middle_y = np.float32(grid.shape[0] // 2), np.float32(grid.shape[1] // 2)
-    (xa, xb, xc), (ya, yb, yc), (za, zb, zc) = matrix[0], matrix[1], matrix[2]
+    cells, shares = np.empty(BLOCK, np.uint32), np.empty(4 * BLOCK, np.float32)
+    corners = np.empty(8 * BLOCK, np.complex64)
     for mate in range(len(points)):
-        first, second, third = points[mate, 0], points[mate, 1], points[mate, 2]
-        for n in range(len(first)):
-            a, b, c = first[n], second[n], third[n]
-            z = za * a + zb * b + zc * c
-            sign = np.copysign(np.float32(1), z)  # Friedel's law gives the other half
-            x, y = middle_x + sign * (xa * a + xb * b + xc * c), middle_y + sign * (ya * a + yb * b + yc * c)
-            i, j, k = np.int32(x), np.int32(y), np.int32(abs(z))
-            at, dy, dz = i * plane + j * row + k, y - np.float32(j), abs(z) - np.float32(k)
-            near = _between(_along_z(flat, at, dz), _along_z(flat, at + row, dz), dy)
-            far = _between(_along_z(flat, at + plane, dz), _along_z(flat, at + plane + row, dz), dy)
-            value = _between(near, far, x - np.float32(i))
-            out[mate, n] = complex(value.real, sign * value.imag) * factors[mate, n]
+        for start in range(0, points.shape[2], BLOCK):
+            part = slice(start, start + BLOCK)
+            a, b, c = points[mate, 0][part], points[mate, 1][part], points[mate, 2][part]
+            _locate(grid.shape, matrix, a, b, c, cells, shares)
+            for edge in range(4):
+                shifted, ends = flat[edge // 2 * plane + edge % 2 * row :], corners[2 * edge * BLOCK :]
+                for n in range(len(a)):
+                    ends[n], ends[BLOCK + n] = shifted[cells[n]], shifted[cells[n] + np.uint32(1)]
+            own, results = factors[mate][part], out[mate][part]
+            for n in range(len(a)):
+                dy, dz = shares[BLOCK + n], shares[2 * BLOCK + n]
+                value = _between(
+                    _across(corners, n, dy, dz), _across(corners, 4 * BLOCK + n, dy, dz), shares[n]
+                )
+                results[n] = complex(value.real, shares[3 * BLOCK + n] * value.imag) * own[n]
 
 
 @dataclass(frozen=True, eq=False)

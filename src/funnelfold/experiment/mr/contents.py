@@ -26,7 +26,9 @@ class Contents:
     @classmethod
     def estimate(cls, crystal: Crystal, bodies: Sequence[Body], copies: int | None = None) -> "Contents":
         room = crystal.unit_volume / sum(body.whole_mass for body in bodies)
-        if (copies or 1) * sum(body.mass for body in bodies) * DRY > crystal.unit_volume:
+        # What was trimmed may not be in the crystal at all, as a signal peptide is not.
+        most_room = crystal.unit_volume / sum(body.mass for body in bodies)
+        if (copies or 1) * DRY > most_room:
             what, remedy = (
                 (f"{copies} copies do", "--copies") if copies and copies > 1 else ("it does", "--chain")
             )
@@ -34,7 +36,7 @@ class Contents:
                 f"{what} not fit into the asymmetric unit, which has room for about "
                 f"{crystal.unit_volume / USUAL / 1000:.0f} kDa; see {remedy}."
             )
-        most = copies or min(max(int(room / TIGHT), 1), MOST_COPIES)
+        most = copies or min(max(int(most_room / TIGHT), 1), MOST_COPIES)
         likely = copies or min(range(1, most + 1), key=lambda count: abs(math.log(room / count / USUAL)))
         return cls(copies or 1, likely, most, max(1 - DRY * likely / room, 0))
 

@@ -20,7 +20,7 @@ def z_score(solution: Solution, rng: np.random.Generator) -> float:
     likelihood = Likelihood(crystal, size * np.sum([each.explained for each in scatterers], axis=0))
     shifts = scatterers[0].shifts(crystal.pair_offsets[0])
     # The more mates there are, the less the orientation matters beside the position.
-    positions = max(count for count in (1, 2, 4, 5, 10, 20) if count <= 1.25 * len(crystal.mates))
+    positions = max(count for count in (1, 5, 10, 20) if count <= len(crystal.mates) ** 2 + 1)
     gains = []
     for _ in range(RANDOM_PLACEMENTS // positions):
         factors = np.zeros((1, 1), np.complex64)
