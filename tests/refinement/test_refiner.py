@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from funnelfold.evidence.known import known_restraints
 from funnelfold.library.library import Library
 from funnelfold.library.propensities import local_from_sequence
 from funnelfold.parallel import SERIAL, Dispatcher
@@ -13,6 +14,8 @@ from funnelfold.prediction.options import PredictOptions
 from funnelfold.prediction.pipeline import Predictor, Stopwatch
 from funnelfold.prediction.query import Query
 from funnelfold.prediction.sources import Gathered
+from funnelfold.protein.bounds import Bounds, Kind
+from funnelfold.protein.residues import CA
 from funnelfold.protein.secondary_structure import assign_dssp
 from funnelfold.protein.validation import geometry_faults
 from funnelfold.refinement.adventurous import runs
@@ -108,3 +111,17 @@ def test_one_right_model_beats_a_crowd_that_agrees_on_a_wrong_one(protein, fores
     judged = [each.scores for each in judge_models(list(map(placed, models)), foresight.expectation, SERIAL)]
     assert judged[3]["rank"] == 1 and judged[3]["consensus"] == min(each["consensus"] for each in judged)
     assert judged[0]["consensus"] == pytest.approx(np.mean([gdt(models[0].ca, x.ca).ts for x in models[1:]]))
+
+
+def test_a_restraint_that_the_start_violates_moves_an_end_against_the_prediction(protein, foresight):
+    last = len(protein) - 1
+    distances = np.linalg.norm(protein.ca - protein.ca[last], axis=1)
+    partner = int(abs(distances[:-10] - 13).argmin())
+    ends = np.array([[partner, last]], np.int32), np.array([[CA, CA]], np.int32)
+    bounds = Bounds(*ends, np.zeros(1), np.array([8.0]), np.ones(1), np.array([Kind.DISTANCE]), np.ones(1))
+    told = replace(
+        foresight, problem=replace(foresight.problem, known=known_restraints(bounds, len(protein)))
+    )
+    first = refined(protein, told).models[0].structure
+    assert bounds.measure(first)[0] < bounds.measure(protein)[0] - 3
+    assert np.median(errors(first, protein)) < 1

@@ -18,7 +18,7 @@ LEAST_BELIEF = 0.05
 MOST_PER_RESIDUE = 30
 USUAL_PER_RESIDUE, DEEPEST = 0.3, 4  # in a shorter list each is deeper, so that even one is felt
 NOE_SLACK = 0.3  # Å, in place of CENTROID_SLACK: an NOE's bound has allowances already
-LEAST_NOE_DEPTH = 1.0  # however long the list, since few NOEs are false
+LEAST_NOE_DEPTH = 3.0  # however long the list, since few NOEs are false
 LONGEST_NOE = 14  # Å between heavy atoms, with the loosest allowances; a longer limit is no NOE's
 NOE_CONTACT = 0.7  # the chance that one NOE's residues are in contact; several add up
 

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from string import digits
 
 import gemmi
 import numpy as np
@@ -80,6 +81,9 @@ class Entry:
     def read(cls, path: Path, chain: Structure) -> "Entry":
         """`chain` is one of those that `read_models` finds in the file's first model."""
         parsed = parse_whole(path)
+        for each in parsed[0].all():  # a left-justified CA reads as calcium
+            if each.residue.name in RESIDUE_NAMES and (letter := each.atom.name.lstrip(digits)[:1]):
+                each.atom.element = gemmi.Element(letter)
         parsed.setup_entities()
         return cls(path, parsed, chain)
 

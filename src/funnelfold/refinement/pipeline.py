@@ -1,6 +1,8 @@
 """From one model to five refined ones: estimate its errors, sample, mix the strategies, regularise, order."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +12,7 @@ from funnelfold.errors import FunnelfoldError
 from funnelfold.parallel import Dispatcher
 from funnelfold.prediction.pipeline import Stopwatch
 from funnelfold.protein.residues import ATOM_SLOTS, CA
-from funnelfold.protein.restraints import Restraints
+from funnelfold.protein.restraints import KNOT_DISTANCES, Restraints
 from funnelfold.protein.structure import Structure
 from funnelfold.protein.vectors import Array
 from funnelfold.protein.weighted_fits import carried, laid_on
@@ -32,11 +34,13 @@ RELAXES, ADVENTURE = 4, Adventure(lineages=6, moves=2, kept=5)
 # Where the other four models lie: how far from the first towards which source.
 ALTERNATIVES = {
     "auto": (("relaxed", 0.5), ("rebuilt", 0.5), ("predicted", 0.4), ("predicted", 1)),
+    "restrained": (("relaxed", 0.5), ("rebuilt", 0.5), ("rebuilt", 1), ("predicted", 1)),
     "conservative": (("relaxed", 0.5), ("near_pull", 0.5), ("start", 0.5), ("relaxed", 1)),
     "adventurous": (("rebuilt", 0.5), ("predicted", 0.4), ("rebuilt", 1), ("predicted", 1)),
 }
 FOCUS_ERROR = 4.0  # Å, the least that a residue of the focus is taken to be wrong by
 VOUCHED_ERROR, VOUCHED_PLDDT = 0.35, 90.0  # at worst
+RESTRAINT_MERIT = 2.0  # GDT-HA for each kcal/mol of the user's restraints, of which a sure one has 6
 TRUSTED = 0.7  # Å within which a residue counts as right
 DYNAMICS_HOLD = 0.3  # kcal/mol/Å² on a CA atom whose error is 1 Å
 
@@ -83,10 +87,15 @@ def _laid(model: Structure, start: Structure) -> Structure:
     return replace(start, coordinates=atoms.reshape(-1, ATOM_SLOTS, 3).astype(np.float32), b_factors=None)
 
 
-def _variants(shift: Array, proposals: Proposals, strategy: str) -> dict[str, Array]:
+def _widened(marked: NDArray[np.bool_]) -> Array:
+    return gaussian_filter1d(5.0 * marked, 2).clip(max=1)
+
+
+def _variants(shift: Array, proposals: Proposals, strategy: str, restrained: bool) -> dict[str, Array]:
     """The best guess, and others in case one source was more right than it seemed."""
     variants, shifts = {"mixed": shift}, proposals.shifts | {"start": np.zeros_like(shift)}
-    for source, share in ALTERNATIVES[strategy]:
+    alternatives = ALTERNATIVES["restrained" if restrained and strategy == "auto" else strategy]
+    for source, share in alternatives:
         variants[source if share == 1 else f"towards {source}"] = shift + share * (shifts[source] - shift)
     return variants
 
@@ -115,7 +124,7 @@ class Refiner:
             with timed("dynamics"):
                 return replace(self._simulated(doubted, rng), start=estimate)
         with timed("sampling"):
-            ensembles = self.ensembles(doubted.errors, rng)
+            ensembles = self.ensembles(np.maximum(doubted.errors, FOCUS_ERROR * self._disputed()), rng)
         with timed("regularising"):
             models = self._mixed(Proposals(start.ca, readings, doubted, ensembles), rng)
         decoys = ensembles | {"predicted": self._witnesses()}
@@ -126,6 +135,19 @@ class Refiner:
     def _own(self, restraints: Restraints) -> Restraints:
         everywhere = np.arange(len(self.foresight.problem.sequence))
         return among(restraints, np.isin(everywhere, self.target.start.positions))
+
+    @cached_property
+    def _known(self) -> Restraints:
+        return self._own(self.foresight.problem.known.exact.scaled(KNOWN_WEIGHT))
+
+    def _disputed(self) -> Array:
+        """(L,) from 0 to 1: how near each residue is to a restraint of the user's that the start violates."""
+        known, start = self._known, self.target.start.structure
+        ends = start.coordinates[known.residues, known.atoms]
+        distances = np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1)
+        rewards = np.array(list(map(np.interp, distances, repeat(KNOT_DISTANCES), known.curves)))
+        violated = known.residues[rewards > known.curves.min(axis=1) / 2]
+        return _widened(np.isin(np.arange(len(start)), violated))
 
     def _witnesses(self) -> list[Structure]:
         start, positions = self.target.start
@@ -167,7 +189,7 @@ class Refiner:
             start.within(TRUSTED),
             errors,
             [guide.coordinates for guide in (*guides, *self._witnesses())],
-            self._own(self.foresight.problem.known.exact.scaled(KNOWN_WEIGHT)),
+            self._known,
             self.target.surroundings,
         )
         return self.dispatcher.map(lambda job: regularise(*job), with_generators(traces, rng), "Regularising")
@@ -180,7 +202,7 @@ class Refiner:
         shift = (1 - told) * shift + told * proposals.shifts[list(proposals.ensembles)[-1]]
         traces = {
             name: proposals.ca + each
-            for name, each in _variants(shift, proposals, self.options.strategy).items()
+            for name, each in _variants(shift, proposals, self.options.strategy, len(self._known) > 0).items()
         }
         guides = [member for members in proposals.ensembles.values() for member in members]
         refined = self._regularised(list(traces.values()), proposals.estimate, outcome.errors, guides, rng)
@@ -188,7 +210,7 @@ class Refiner:
             present(model, name, _beside(outcome, traces["mixed"], trace))
             for model, (name, trace) in zip(refined, traces.items(), strict=True)
         ]
-        return _best_first(models)
+        return _best_first(models, refined)
 
     def _simulated(self, estimate: Estimate, rng: np.random.Generator) -> Refinement:
         """The mean of the trajectory after its first fifth, and the mean of each later fifth."""
@@ -212,13 +234,18 @@ class Refiner:
             for x, name in zip(refined, traces, strict=True)
         ]
         return Refinement(
-            _best_first(models),
+            _best_first(models, refined),
             decoys={"dynamics": [_trace_only(sound, x) for x in laid_on(frames, sound.ca)]},
         )
 
 
-def _best_first(models: list[RefinedModel]) -> list[RefinedModel]:
-    return sorted(models, key=lambda model: -model.estimate.gdt_ha if model.estimate else 0)
+def _best_first(models: list[RefinedModel], refined: list[Refined]) -> list[RefinedModel]:
+    """By estimated GDT-HA, and by how well they meet the user's restraints."""
+    merits = [
+        (model.estimate.gdt_ha if model.estimate else 0) - RESTRAINT_MERIT * relaxed.restraint_energy
+        for model, relaxed in zip(models, refined, strict=True)
+    ]
+    return [models[k] for k in np.argsort(np.negative(merits), kind="stable")]
 
 
 def _trace_only(structure: Structure, ca: Array) -> Structure:
