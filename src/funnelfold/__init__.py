@@ -22,6 +22,8 @@ _PUBLIC = {
     "noe": "api.noe",
     "mr": "api.mr",
     "MrOptions": "api.mr",
+    "assess": "api.assess",
+    "AssessOptions": "assessment.options",
     "build_library": "api.library",
     "download": "api.download",
     "Progress": "progress",

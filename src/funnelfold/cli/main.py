@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from funnelfold import __version__
+from funnelfold.cli.assess import assess
 from funnelfold.cli.contacts import Contacts
 from funnelfold.cli.domains import domains
 from funnelfold.cli.download import download
@@ -33,6 +34,7 @@ app.command("inspect")(Inspect)
 app.command("score")(Score)
 app.command("noe")(Noe)
 app.command("mr")(Mr)
+app.add_typer(assess, name="assess")
 app.command()(download)
 app.add_typer(library, name="library")
 

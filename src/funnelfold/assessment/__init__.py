@@ -1,0 +1,1 @@
+"""Statistics over many groups and targets, on tidy tables."""
