@@ -81,9 +81,7 @@ def main() -> None:
     )
     gains = table.gdt_ha
     print(f"The worst change of GDT-HA is {gains.min():+.1f}")
-    print(
-        f"Better on {(gains > 0).sum()} of {len(gains)}, p = {wilcoxon(gains).pvalue:.4f}"
-    )
+    print(f"Better on {(gains > 0).sum()} of {len(gains)}, p = {wilcoxon(gains).pvalue:.4f}")
     if arguments.predict:
         ratios = table.seconds / table.predict_seconds
         print(f"CPU time over that of predict: {ratios.mean():.2f} on average, {ratios.max():.2f} at most")

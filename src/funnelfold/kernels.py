@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from llvmlite.binding import Linkage
 from numba.core import event
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Every fast-math licence but "no NaN" and "no infinity": NaN marks an absent atom.
 _SETTINGS: dict[str, Any] = {
@@ -43,13 +41,13 @@ class _KernelCompiler(Compiler):
         return super().define_pipelines()
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile an entry point: callable from Python, cached on disk, running without the GIL."""
     decorate = numba.njit(cache=True, nogil=True, pipeline_class=_KernelCompiler, **_SETTINGS)
     return cast(Function, decorate(function))
 
 
-def routine(function: Function) -> Function:
+def routine[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a part of a kernel. Only compiled code can call it, and it cannot allocate arrays.
 
     Without a Python wrapper it compiles faster, and without reference counting it passes arrays for free.
@@ -57,7 +55,7 @@ def routine(function: Function) -> Function:
     return cast(Function, numba.njit(**_PART_SETTINGS)(function))
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """A `routine` that is always merged into its caller, so that loops around it can vectorise."""
     return cast(Function, numba.njit(forceinline=True, **_PART_SETTINGS)(function))
 

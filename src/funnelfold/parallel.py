@@ -7,13 +7,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 from funnelfold.errors import InputError
 from funnelfold.progress import SILENT, Progress
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 QUEUED_PER_WORKER = 8  # keeps workers busy behind one slow item, and memory constant
 BEFORE_PROCESSES = 200  # items
@@ -25,10 +22,10 @@ ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
 
 def available_threads() -> int:
     """The cores that this process may use, which a batch scheduler can set below the machine's count."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
-def _in_order(
+def _in_order[Item, Result](
     pool: Executor, workers: int, function: Callable[[Item], Result], items: Iterable[Item]
 ) -> Iterator[Result]:
     pending: deque[Future[Result]] = deque()
@@ -68,20 +65,22 @@ class Dispatcher:
     progress: Progress = SILENT
 
     @classmethod
-    def create(cls, threads: int | None, progress: Progress = SILENT) -> "Dispatcher":
+    def create(cls, threads: int | None, progress: Progress = SILENT) -> Dispatcher:
         """A dispatcher for a user's thread limit; None means every available core."""
         if threads is not None and threads < 1:
             raise InputError(f"The number of threads must be 1 or more, not {threads}.")
         return cls(threads or available_threads(), progress)
 
-    def stream(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    def stream[Item, Result](
+        self, function: Callable[[Item], Result], items: Iterable[Item]
+    ) -> Iterator[Result]:
         """Yield `function(item)` for each item, reading only a little ahead of the consumer."""
         if self.threads == 1:
             yield from map(function, items)
             return
         yield from _in_order(ThreadPoolExecutor(self.threads), self.threads, function, items)
 
-    def stream_in_processes(
+    def stream_in_processes[Item, Result](
         self, function: Callable[[Item], Result], items: Iterable[Item]
     ) -> Iterator[Result]:
         """`stream` for work that holds the GIL. The function, items and results must survive pickling.
@@ -102,7 +101,9 @@ class Dispatcher:
             for results in _in_order(pool, workers, _Worker.run, chain([first], batches)):
                 yield from results
 
-    def map(self, function: Callable[[Item], Result], items: Sequence[Item], task: str = "") -> list[Result]:
+    def map[Item, Result](
+        self, function: Callable[[Item], Result], items: Sequence[Item], task: str = ""
+    ) -> list[Result]:
         """All results as a list, reported as the steps of `task` if one is named."""
         results = []
         if task:

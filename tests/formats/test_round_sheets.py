@@ -10,7 +10,8 @@ from funnelfold.formats.submissions import casp_identity
 from funnelfold.progress import SILENT
 
 CLEAN = "target,group,model,gdt_ha,rmsd\nT1,,start,50,4\nT1,007,1,54.5,3.25\nT1,None,2,48,\n"
-PUBLISHED = """#    Model               GR#     GDT_HA   NP   Z-M1s-GDT-HA  GDC_SC  RMS_CA  RMSD[L]  MolPrb_Score
+PUBLISHED = """\
+#    Model               GR#     GDT_HA   NP   Z-M1s-GDT-HA  GDC_SC  RMS_CA  RMSD[L]  MolPrb_Score
 
 -    starting_model      -       62.62    -    -             36.98   3.65    -        0.88
 

@@ -24,7 +24,7 @@ class Sample:
     weights: np.ndarray
 
     @classmethod
-    def of(cls, sightings: Sightings, contacts: np.ndarray) -> "Sample":
+    def of(cls, sightings: Sightings, contacts: np.ndarray) -> Sample:
         """A pair that many decoys share counts only as the root of their number."""
         _, pair, counts = np.unique(sightings.pairs, axis=1, return_inverse=True, return_counts=True)
         return cls(sightings.features, contacts[*sightings.pairs] == 1, counts[pair] ** -0.5)

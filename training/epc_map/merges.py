@@ -31,7 +31,7 @@ class Rows(NamedTuple):
     @classmethod
     def of(
         cls, inputs: np.ndarray, logits: np.ndarray, contacts: np.ndarray, rng: np.random.Generator
-    ) -> "Rows":
+    ) -> Rows:
         """From the inputs of the pairs at least `LEAST_SEPARATION` apart, and two (L, L) maps."""
         pairs = np.triu_indices(len(logits), LEAST_SEPARATION)
         logits, labels = logits[pairs], contacts[pairs]

@@ -24,7 +24,7 @@ class Example:
     length: int
 
     @classmethod
-    def of(cls, case: Case) -> "Example":
+    def of(cls, case: Case) -> Example:
         sequence = case.structure.sequence
         inputs = potential.residue_inputs(potential.composition(sequence, None), predict_local(sequence))
         touching = np.array(np.nonzero(np.triu(case.contacts(), potential.LEAST_SEPARATION) == 1), np.int32)

@@ -38,7 +38,7 @@ class RoundInputs:
     _unnamed: list[Path] = field(default_factory=list)
 
     @classmethod
-    def read(cls, paths: Sequence[Path], progress: Progress) -> "RoundInputs":
+    def read(cls, paths: Sequence[Path], progress: Progress) -> RoundInputs:
         inputs = cls(progress)
         for path in paths:
             if path.is_dir():

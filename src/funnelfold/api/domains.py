@@ -62,7 +62,7 @@ class DomainBatch:
         msa: Path | str | None,
         template: TemplateFiles,
         library: Path | str | None,
-    ) -> "DomainBatch":
+    ) -> DomainBatch:
         records = read_sequences(fasta, LONGEST_QUERY)
         longest = max(len(record.sequence) for record in records)
         check_pdb_labels(ResidueLabels.consecutive(longest, options.first_residue))

@@ -102,7 +102,7 @@ class Inputs:
         given: dict[str, Path | str | None],
         database: Path | str | None,
         first_residue: int,
-    ) -> "Inputs":
+    ) -> Inputs:
         if database is not None and given["msa"] is not None:
             raise InputError("Give either an alignment (--msa) or a --database to build one from.")
         files = {name: _assign(name, Path(path), records) for name, path in given.items() if path is not None}
@@ -115,7 +115,7 @@ class Inputs:
 
     def with_templates(
         self, records: Sequence[SequenceRecord], template: TemplateFiles, library: Library
-    ) -> "Inputs":
+    ) -> Inputs:
         """Structure files and results of HHsearch, whose hits are looked for in the library."""
         paths = [template] if isinstance(template, str | Path) else template or []
         if not paths:

@@ -59,7 +59,7 @@ class _Prepared:
     column: BColumn
 
     @classmethod
-    def of(cls, chains: Sequence[Structure], options: MrOptions) -> "_Prepared":
+    def of(cls, chains: Sequence[Structure], options: MrOptions) -> _Prepared:
         kept, column = with_b_factors(chains, BColumn(options.b_column), options.trim)
         return cls(kept, sum(map(len, chains)), column)
 
@@ -92,7 +92,7 @@ class Placer:
         reference: Path | str | None,
         options: MrOptions,
         progress: Progress,
-    ) -> "Placer":
+    ) -> Placer:
         if reference is not None and options.copies is not None:
             raise InputError("With --reference the copies are those of the reference; leave out --copies.")
         source = normalise(read_reflections(data, options.columns, progress))
@@ -116,7 +116,7 @@ class Placer:
             placer = replace(placer, components=(*placer.components, component))
         return placer if reference is None else placer._with_reference(Path(reference), progress)
 
-    def _with_reference(self, path: Path, progress: Progress) -> "Placer":
+    def _with_reference(self, path: Path, progress: Progress) -> Placer:
         """A reference that does not explain the data where it lies is first placed by a search."""
         chains = next(read_models(path)).chains
         try:

@@ -75,7 +75,7 @@ def _stored(stem: Path, key: str) -> dict | None:
     try:
         record = json.loads(_files(stem)[0].read_bytes())
         return record if (record["format"], record["key"]) == (FORMAT_VERSION, key) else None
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return None
 
 
@@ -86,7 +86,7 @@ class MrFolder:
     @classmethod
     def claim(
         cls, path: Path, jobs: Sequence[tuple[Model, str]], inputs: Sequence[Path], overwrite: bool
-    ) -> "MrFolder":
+    ) -> MrFolder:
         """Only files that this run would write can stand in its way, or be removed."""
         if path.exists() and not path.is_dir():
             raise InputError(f"{path} is a file, and the results need a folder there. Choose another -o.")

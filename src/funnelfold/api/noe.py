@@ -66,7 +66,7 @@ class _Measured:
     notes: tuple[str, ...]
     models: int = 1
 
-    def __add__(self, other: "_Measured") -> "_Measured":
+    def __add__(self, other: _Measured) -> _Measured:
         return _Measured(
             self.sums + other.sums, other.unmatched | self.unmatched, (), self.models + other.models
         )

@@ -57,7 +57,7 @@ def _read_json(path: Path) -> dict[str, Any] | None:
     """None unless this is a file of ours, in the format that this version writes."""
     try:
         content = json.loads(path.read_bytes())
-    except (FileNotFoundError, NotADirectoryError, ValueError):
+    except FileNotFoundError, NotADirectoryError, ValueError:
         return None
     return content if isinstance(content, dict) and content.get("format") == FORMAT_VERSION else None
 

@@ -82,7 +82,7 @@ class Scorer:
         scores: str | Iterable[str] | None,
         options: ScoreOptions,
         progress: Progress,
-    ) -> "Scorer":
+    ) -> Scorer:
         scorer = cls(choose_scores(scores, reference is not None), options)
         if options.sphere_grinder not in tuple(SphereVariant):
             raise InputError(f"SphereGrinder's variants are {', '.join(SphereVariant)}.")

@@ -65,7 +65,7 @@ class Spelling:
     msa: Msa | None = None
 
     @classmethod
-    def of(cls, structure: Structure, known: str, msa: Path | str | None, progress: Progress) -> "Spelling":
+    def of(cls, structure: Structure, known: str, msa: Path | str | None, progress: Progress) -> Spelling:
         """The gaps are filled from the alignment's query or the `known` sequence, or else with X."""
         sequence, positions = spelled_out(structure)
         if msa is None:
@@ -89,7 +89,7 @@ class Spelling:
         return replace(spelling, msa=replace(alignment, sequence=spelling.sequence))
 
     @classmethod
-    def _merged(cls, structure: Structure, sequence: str, positions: NDArray[np.intp]) -> "Spelling":
+    def _merged(cls, structure: Structure, sequence: str, positions: NDArray[np.intp]) -> Spelling:
         letters = np.array(list(sequence))
         letters[positions] = list(structure.sequence)
         return cls("".join(letters), positions)
@@ -102,7 +102,7 @@ class Start:
     structure: Structure  # the residues of the chain that have a CA atom
 
     @classmethod
-    def read(cls, path: Path, chain: str | None, progress: Progress) -> "Start":
+    def read(cls, path: Path, chain: str | None, progress: Progress) -> Start:
         chains = first_model(path, progress).named(chain)
         chosen = max(chains, key=len)
         try:

@@ -31,7 +31,7 @@ def _row(finding: object, style: TableFormat) -> Row:
     return {name: cell(value) for name, value in vars(finding).items()}
 
 
-def _verdicts(region: "InspectedRegion") -> Iterator[str]:
+def _verdicts(region: InspectedRegion) -> Iterator[str]:
     place = "The chain" if region.region == "all" else f"Focus region {region.region}"
     counts = [f"{getattr(region, kind)} in {kind} contacts" for kind in CONTACTS if getattr(region, kind)]
     yield f"{place} has {region.residues} residues, {' and '.join(counts) or 'none in a known contact'}."

@@ -20,7 +20,7 @@ COLUMNS = {"model": None, "number": 0, "models": 0, "mean_violation": 4, "max_vi
 COLUMNS |= {"unmatched": 0, "over_0_1": 0, "over_0_3": 0, "over_0_5": 0, "worst": None}
 
 
-def _violations_text(results: list["NoeResult"]) -> str:
+def _violations_text(results: list[NoeResult]) -> str:
     from funnelfold.api.noe import Violation
 
     rows = (

@@ -34,7 +34,7 @@ class _Commentary:
         self.progress, self.failures = progress, 0
         self.said: set[str] = set()
 
-    def on(self, results: Iterable["ModelScores"]) -> Iterator["ModelScores"]:
+    def on(self, results: Iterable[ModelScores]) -> Iterator[ModelScores]:
         for result in results:
             self.failures += result.error is not None
             notes = list(result.notes)

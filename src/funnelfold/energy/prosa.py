@@ -39,7 +39,7 @@ class Fold:
     positions: Indices  # (L,) along the chain, jumping at breaks
 
     @classmethod
-    def of(cls, structure: Structure) -> "Fold":
+    def of(cls, structure: Structure) -> Fold:
         cb = np.empty_like(structure.ca)
         _place_cb(np.ascontiguousarray(structure.coordinates), cb)
         steps = np.where(np.roll(structure.bonded_to_next, 1), 1, SEPARATIONS[-1])

@@ -67,7 +67,7 @@ class GeometryModel(nn.Module):
         self.projection, self.network = projection, network
 
     @classmethod
-    def load(cls, size: Size) -> "GeometryModel":
+    def load(cls, size: Size) -> GeometryModel:
         model = cls(Projection(DEPTHS[size], SHAPES[size].embeddings // 2), GeometryNetwork(SHAPES[size]))
         model.load_state_dict(load_file(weights_path(size)))
         return model.eval().requires_grad_(False)

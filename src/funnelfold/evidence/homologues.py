@@ -47,7 +47,7 @@ def search_database(sequence: str, database_path: Path | str, dispatcher: Dispat
     return Msa(sequence, np.stack([residue_types(row) for row in rows])).thinned()
 
 
-def _model(sequence: str, hits: list[_Hit]) -> "HMM":
+def _model(sequence: str, hits: list[_Hit]) -> HMM:
     """A profile with one match state for each residue of the query."""
     from pyhmmer import easel, plan7
 
@@ -64,7 +64,7 @@ def _model(sequence: str, hits: list[_Hit]) -> "HMM":
     return builder.build_msa(family, background)[0]
 
 
-def _search(model: "HMM", path: Path | str, dispatcher: Dispatcher, task: str) -> list[_Hit]:
+def _search(model: HMM, path: Path | str, dispatcher: Dispatcher, task: str) -> list[_Hit]:
     """The included domains, best first. E-values wait for the end, when the database's size is known."""
     size = 0
 
@@ -80,7 +80,7 @@ def _search(model: "HMM", path: Path | str, dispatcher: Dispatcher, task: str) -
     return [hit for hit in best if hit.p_value * size <= INCLUSION]
 
 
-def _search_block(model: "HMM", block: Block) -> tuple[list[_Hit], int, float]:
+def _search_block(model: HMM, block: Block) -> tuple[list[_Hit], int, float]:
     from pyhmmer.plan7 import Pipeline
 
     hits = [
@@ -92,7 +92,7 @@ def _search_block(model: "HMM", block: Block) -> tuple[list[_Hit], int, float]:
     return hits, len(block.sequences), block.share_read
 
 
-def _row(alignment: "Alignment", length: int) -> str:
+def _row(alignment: Alignment, length: int) -> str:
     aligned = alignment.target_sequence
     if "*" in aligned:  # a stop has no lower case to mark it as an insertion
         pairs = zip(alignment.hmm_sequence, aligned, strict=True)

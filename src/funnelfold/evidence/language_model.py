@@ -42,7 +42,7 @@ class LanguageModel:
     head: GeometryModel
 
     @classmethod
-    def load(cls, size: Size, progress: Progress = SILENT) -> "LanguageModel":
+    def load(cls, size: Size, progress: Progress = SILENT) -> LanguageModel:
         """Download the weights if the cache lacks them. They are read layer by layer as they are used."""
         esm = Esm(fetch_weights(size, progress))
         return cls(esm, GeometryModel.load(size).to(esm.device))

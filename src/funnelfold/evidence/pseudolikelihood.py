@@ -42,7 +42,7 @@ class Problem(NamedTuple):
     start: Array  # (L, LANES) fields of independent columns; spare lanes stay at a chance of nought
 
     @classmethod
-    def of(cls, msa: Msa) -> "Problem":
+    def of(cls, msa: Msa) -> Problem:
         spare = (0, 0), (0, LANES - STATES)
         frequencies = np.pad(msa.counts / msa.depth, spare).astype(np.float32)
         overlaps = frequencies[np.arange(len(frequencies)), msa.rows].sum(axis=1)

@@ -65,7 +65,7 @@ class _Atoms:
     position: Array
     b_factor: Array
 
-    def __getitem__(self, chosen: Array) -> "_Atoms":
+    def __getitem__(self, chosen: Array) -> _Atoms:
         return _Atoms(*(column[chosen] for column in vars(self).values()))
 
     def starts(self, *columns: Array) -> Array:

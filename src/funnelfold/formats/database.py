@@ -22,7 +22,7 @@ _PREAMBLE = re.compile(r"(\s*[#;].*)*\s*")
 
 
 class Block(NamedTuple):
-    sequences: "DigitalSequenceBlock"
+    sequences: DigitalSequenceBlock
     share_read: float  # of the file, 0 to 1
 
 
@@ -60,7 +60,7 @@ def _too_long(path: Path, name: str) -> InputError:
     )
 
 
-def _parse(path: Path, text: str) -> "DigitalSequenceBlock":
+def _parse(path: Path, text: str) -> DigitalSequenceBlock:
     from pyhmmer.easel import Alphabet, DigitalSequenceBlock
 
     if not text:
@@ -76,7 +76,7 @@ def _parse(path: Path, text: str) -> "DigitalSequenceBlock":
     return sequences
 
 
-def _check_protein(path: Path, sequences: "DigitalSequenceBlock") -> None:
+def _check_protein(path: Path, sequences: DigitalSequenceBlock) -> None:
     sample = "".join(each.textize().sequence for each in sequences[:SAMPLED_RECORDS])
     bases = [sample.count(base) for base in "ACGTUN"]
     if sum(bases) >= max(NUCLEOTIDE_SHARE * len(sample), SHORTEST_NUCLEIC_ACID) and sum(map(bool, bases)) > 2:
@@ -91,7 +91,7 @@ def _digitised(text: str) -> Any:  # pyhmmer's stubs do not know that the block 
         return file.read_block()
 
 
-def _cleaned(path: Path, record: str) -> "DigitalSequenceBlock":
+def _cleaned(path: Path, record: str) -> DigitalSequenceBlock:
     """One record of a block that Easel refused."""
     header, _, body = record.partition("\n")
     name = (header.split() or ["unnamed"])[0][:60]

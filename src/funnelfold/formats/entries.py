@@ -38,7 +38,7 @@ class HeavyAtoms:
     molecules: NDArray[np.str_]  # a chain's id, or a ligand's name
     chains: NDArray[np.str_]  # (M, 2) the author's id and mmCIF's own, by either of which assemblies name it
 
-    def __getitem__(self, kept: NDArray[np.bool_]) -> "HeavyAtoms":
+    def __getitem__(self, kept: NDArray[np.bool_]) -> HeavyAtoms:
         return HeavyAtoms(*(column[kept] for column in vars(self).values()))
 
 
@@ -78,7 +78,7 @@ class Entry:
     chain: Structure
 
     @classmethod
-    def read(cls, path: Path, chain: Structure) -> "Entry":
+    def read(cls, path: Path, chain: Structure) -> Entry:
         """`chain` is one of those that `read_models` finds in the file's first model."""
         parsed = parse_whole(path)
         for each in parsed[0].all():  # a left-justified CA reads as calcium

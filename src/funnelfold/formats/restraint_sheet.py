@@ -73,7 +73,7 @@ class Sheet:
     lines: list[str]  # below the header
 
     @classmethod
-    def find(cls, path: Path, text: str) -> "Sheet | None":
+    def find(cls, path: Path, text: str) -> Sheet | None:
         """None unless one of the first lines names a column of residues."""
         headers = []
         for number, line in enumerate(text.split("\n", LONGEST_TITLE)[:LONGEST_TITLE], 1):

@@ -119,7 +119,7 @@ class RoundSheet:
     is_published: bool  # by the Prediction Center
 
     @classmethod
-    def find(cls, path: Path) -> "RoundSheet | None":
+    def find(cls, path: Path) -> RoundSheet | None:
         """None unless one of the first lines names two columns that we know."""
         text = read_text(path, LARGEST_FILE)
         if "\0" in text:

@@ -54,7 +54,7 @@ class Library:
     ca_steps: NDArray[np.int8]  # (3, R) x, y, z from the CA before, in POSITION_UNIT
 
     @classmethod
-    def from_entries(cls, entries: Iterable[Entry]) -> "Library":
+    def from_entries(cls, entries: Iterable[Entry]) -> Library:
         """Split chains at breaks and at incomplete backbones, and drop pieces too short to use."""
         pieces = sorted((piece for entry in entries for piece in _encode(entry)), key=lambda x: x.clusters[0])
         if not pieces:
@@ -63,11 +63,11 @@ class Library:
 
     @staticmethod
     @cache
-    def packaged() -> "Library":
+    def packaged() -> Library:
         return Library.load(PACKAGED)
 
     @classmethod
-    def load(cls, path: str | Path) -> "Library":
+    def load(cls, path: str | Path) -> Library:
         try:
             with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
                 version = archive["funnelfold_library"].item()
@@ -80,7 +80,7 @@ class Library:
             library._check()
         except OSError as error:
             raise InputError(f"Cannot read the library {path}: {error.strerror}.") from None
-        except (KeyError, ValueError, EOFError, zipfile.BadZipFile, zlib.error):
+        except KeyError, ValueError, EOFError, zipfile.BadZipFile, zlib.error:
             raise InputError(
                 f"{path} is damaged or is not a library. Make one with `funnelfold library build`."
             ) from None
@@ -115,11 +115,11 @@ class Library:
         """(C + 1,): chain c holds residues starts[c] to starts[c + 1] - 1."""
         return np.append(0, np.cumsum(self.lengths, dtype=np.int64))
 
-    def without_clusters(self, clusters: Iterable[int]) -> "Library":
+    def without_clusters(self, clusters: Iterable[int]) -> Library:
         """For benchmarks on library chains, whose own structure must not reach their prediction."""
         return self.subset(~np.isin(self.clusters, [int(cluster) for cluster in clusters]))
 
-    def subset(self, chains: NDArray[np.bool_]) -> "Library":
+    def subset(self, chains: NDArray[np.bool_]) -> Library:
         """The chains that a (C,) mask marks."""
         residues = np.repeat(chains, self.lengths)
         by_chain = {name: getattr(self, name)[chains] for name in _BY_CHAIN}

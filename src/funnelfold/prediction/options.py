@@ -45,7 +45,7 @@ class PredictOptions:
     keep_decoys: bool = False
 
     @classmethod
-    def from_preset(cls, preset: Preset, **changes: Any) -> "PredictOptions":
+    def from_preset(cls, preset: Preset, **changes: Any) -> PredictOptions:
         if preset not in PRESETS:
             raise InputError(f"The preset must be one of {', '.join(PRESETS)}, not {preset!r}.")
         return cls(**PRESETS[preset] | changes)

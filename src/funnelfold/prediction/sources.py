@@ -43,7 +43,7 @@ class Sources:
 
     options: PredictOptions
     library: Library
-    language_model: "LanguageModel | None"
+    language_model: LanguageModel | None
     dispatcher: Dispatcher
 
     def gather(self, query: Query) -> Gathered:
@@ -73,7 +73,7 @@ class Sources:
             raise InputError("Coevolution needs homologues of the sequence, and there are none.")
         return None
 
-    def _ask_network(self, model: "LanguageModel", query: Query, coupled: Floats | None) -> "Evidence":
+    def _ask_network(self, model: LanguageModel, query: Query, coupled: Floats | None) -> Evidence:
         """The couplings and the user's contacts are its hints."""
         claims = [] if coupled is None else [self._epc_map(query, coupled, with_decoys=False)]
         if query.bounds:

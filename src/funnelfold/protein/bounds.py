@@ -31,7 +31,7 @@ class Bounds:
     def __len__(self) -> int:
         return len(self.lines)
 
-    def __getitem__(self, kept: NDArray[Any] | slice) -> "Bounds":
+    def __getitem__(self, kept: NDArray[Any] | slice) -> Bounds:
         return Bounds(**{name: values[kept] for name, values in vars(self).items()})
 
     def measure(self, structure: Structure) -> tuple[Floats, NDArray[np.bool_]]:

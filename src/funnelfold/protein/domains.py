@@ -27,7 +27,7 @@ class Domains:
         object.__setattr__(self, "labels", firsts.argsort().argsort()[ranks])
 
     @classmethod
-    def single(cls, length: int) -> "Domains":
+    def single(cls, length: int) -> Domains:
         return cls(np.zeros(length, np.intp))
 
     def __len__(self) -> int:

@@ -22,5 +22,5 @@ class LocalStructure:
     burial: Floats | None = None  # (L, BURIAL_BINS)
     profile: Floats | None = None  # (L, 20) over the amino acids that a distant homologue has there
 
-    def part(self, residues: NDArray[np.intp]) -> "LocalStructure":
+    def part(self, residues: NDArray[np.intp]) -> LocalStructure:
         return replace(self, **{name: x[residues] for name, x in vars(self).items() if x is not None})

@@ -65,7 +65,7 @@ class Msa:
         expected = np.where(seen > 0, counts @ substitutions / np.maximum(seen, 1e-30), background)
         return ((counts + PSEUDOCOUNT * expected) / (seen + PSEUDOCOUNT)).astype(np.float32)
 
-    def thinned(self, count: int | None = None) -> "Msa":
+    def thinned(self, count: int | None = None) -> Msa:
         """At most `count` rows, by default as many as later stages take in bounded time and memory.
 
         Copies go first. Of the rest, a row stays with a chance that rises with its coverage and falls with

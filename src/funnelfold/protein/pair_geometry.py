@@ -88,14 +88,14 @@ class PairGeometry:
         rows[*self.pairs.T] = rows[*self.pairs.T[::-1]] = np.arange(len(self.pairs))
         return rows
 
-    def select(self, rows: NDArray[np.bool_]) -> "PairGeometry":
+    def select(self, rows: NDArray[np.bool_]) -> PairGeometry:
         """The pairs that a (P,) mask marks."""
         kept = rows[self.close]
         oriented = {name: getattr(self, name)[kept] for name in ORIENTED}
         close = rows.cumsum()[self.close[kept]] - 1
         return PairGeometry(self.length, self.pairs[rows], self.cb[rows], self.ca[rows], close, **oriented)
 
-    def part(self, residues: NDArray[np.intp]) -> "PairGeometry":
+    def part(self, residues: NDArray[np.intp]) -> PairGeometry:
         """For a chain of these rising residues."""
         places = np.full(self.length, -1, np.int32)
         places[residues] = np.arange(len(residues))

@@ -34,13 +34,13 @@ class Restraints:
     def __len__(self) -> int:
         return len(self.curves)
 
-    def scaled(self, weight: float) -> "Restraints":
+    def scaled(self, weight: float) -> Restraints:
         return Restraints(self.residues, self.atoms, self.curves * np.float32(weight))
 
-    def __getitem__(self, kept: NDArray[Any] | slice) -> "Restraints":
+    def __getitem__(self, kept: NDArray[Any] | slice) -> Restraints:
         return Restraints(self.residues[kept], self.atoms[kept], self.curves[kept])
 
-    def __add__(self, other: "Restraints") -> "Restraints":
+    def __add__(self, other: Restraints) -> Restraints:
         return Restraints(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
 
     def energy(self, structure: Structure) -> float:
@@ -49,16 +49,16 @@ class Restraints:
         distances = np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1)
         return float(sum(map(np.interp, distances, repeat(KNOT_DISTANCES), self.curves)))
 
-    def within(self, separation: float) -> "Restraints":
+    def within(self, separation: float) -> Restraints:
         """Those between residues at most this far apart in the sequence."""
         return self[np.abs(self.residues[:, 1] - self.residues[:, 0]) <= separation]
 
-    def part(self, places: NDArray[np.int32]) -> "Restraints":
+    def part(self, places: NDArray[np.int32]) -> Restraints:
         """Renumbered: `places` has each residue's new index, or -1 to drop its restraints."""
         kept = self[(places[self.residues] >= 0).all(axis=1)]
         return Restraints(places[kept.residues], kept.atoms, kept.curves)
 
-    def widened(self, half_width: float) -> "Restraints":
+    def widened(self, half_width: float) -> Restraints:
         """Give every reward Lorentz flanks of this half width, so that it is felt from further away."""
         curves = self.curves.copy()
         for knot, distance in enumerate(KNOT_DISTANCES):
@@ -92,11 +92,11 @@ class Orientations:
         np.complex64
     ]  # (Q, 4, HARMONICS): twist; bearing from i, from j; both tilts as one number
 
-    def within(self, separation: float) -> "Orientations":
+    def within(self, separation: float) -> Orientations:
         kept = np.abs(self.residues[:, 1] - self.residues[:, 0]) <= separation
         return Orientations(self.residues[kept], self.series[kept])
 
-    def part(self, places: NDArray[np.int32]) -> "Orientations":
+    def part(self, places: NDArray[np.int32]) -> Orientations:
         kept = (places[self.residues] >= 0).all(axis=1)
         return Orientations(places[self.residues[kept]], self.series[kept])
 

@@ -81,12 +81,12 @@ class _Ladder:
     one: tuple[int, int]
     other: tuple[int, int]  # later in the chain
 
-    def gaps(self, following: "_Ladder") -> tuple[int, int]:
+    def gaps(self, following: _Ladder) -> tuple[int, int]:
         """How many steps along each strand lead to the next ladder; 1 and 1 if it follows directly."""
         before, after = (self, following) if self.parallel else (following, self)
         return following.one[0] - self.one[1], after.other[0] - before.other[1]
 
-    def absorb(self, following: "_Ladder") -> None:
+    def absorb(self, following: _Ladder) -> None:
         self.one = self.one[0], following.one[1]
         self.other = min(self.other[0], following.other[0]), max(self.other[1], following.other[1])
 

@@ -37,7 +37,7 @@ class ResidueLabels:
     insertion_codes: str  # L characters, a space for none
 
     @classmethod
-    def consecutive(cls, length: int, first: int = 1) -> "ResidueLabels":
+    def consecutive(cls, length: int, first: int = 1) -> ResidueLabels:
         return cls("A", np.arange(first, first + length, dtype=np.int32), " " * length)
 
     def __getitem__(self, index: int) -> str:
@@ -55,7 +55,7 @@ class Structure:
     b_factors: Floats | None = None  # (L, 14); pLDDT in a predicted model
 
     @classmethod
-    def numbered(cls, sequence: str, coordinates: NDArray[np.floating], first: int = 1) -> "Structure":
+    def numbered(cls, sequence: str, coordinates: NDArray[np.floating], first: int = 1) -> Structure:
         """Chain A, numbered from `first`."""
         labels = ResidueLabels.consecutive(len(sequence), first)
         return cls(sequence, np.ascontiguousarray(coordinates, np.float32), labels)

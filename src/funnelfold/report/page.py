@@ -29,7 +29,7 @@ class Picture:
     caption: str  # its first sentence names the picture for those who cannot see it
 
     @classmethod
-    def of(cls, draw: Callable[[], Figure], caption: str) -> "Picture":
+    def of(cls, draw: Callable[[], Figure], caption: str) -> Picture:
         image = io.BytesIO()
         with style.context(STYLE), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables show such names in full

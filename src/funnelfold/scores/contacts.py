@@ -57,7 +57,7 @@ class _Pairs:
     length: int  # the reference's
 
     @classmethod
-    def of(cls, scores: NDArray, reference: Structure, positions: NDArray[np.integer] | None) -> "_Pairs":
+    def of(cls, scores: NDArray, reference: Structure, positions: NDArray[np.integer] | None) -> _Pairs:
         if positions is None:
             if len(scores) != len(reference):
                 raise ValueError("A reference of another length than the map needs its positions.")

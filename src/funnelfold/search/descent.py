@@ -52,7 +52,7 @@ class Descent:
     @classmethod
     def plan(
         cls, sequence: str, guides: Guides, local: LocalStructure | None, known: Restraints = NO_RESTRAINTS
-    ) -> "Descent":
+    ) -> Descent:
         length = len(sequence)
         outline = guides.outline + known.widened(KNOWN_WIDTHS[0]).scaled(KNOWN_OUTLINE)
         models = [

@@ -40,7 +40,7 @@ class Problem:
     known: Known = NOTHING_KNOWN  # the user's restraints
     starts: tuple[Floats, ...] = ()  # (L, 3) torsions of each template, best first; NaN where it has none
 
-    def part(self, residues: NDArray[np.intp], restrained: NDArray[np.bool_]) -> "Problem":
+    def part(self, residues: NDArray[np.intp], restrained: NDArray[np.bool_]) -> Problem:
         """A chain of these residues, of which some lose their restraints."""
         places = np.full(len(self.sequence), -1, np.int32)
         places[residues[restrained]] = np.flatnonzero(restrained)

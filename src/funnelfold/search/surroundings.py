@@ -35,7 +35,7 @@ class Surroundings:
     bound: NDArray[np.bool_]  # (L,) residues with a bond to one of them, which is no clash
     copies: list[Superposition] = field(default_factory=list)  # of the chain itself; they follow it
 
-    def around(self, molecule: Molecule, xyz: Floats) -> "Obstacles":
+    def around(self, molecule: Molecule, xyz: Floats) -> Obstacles:
         owners = np.nonzero(molecule.slots >= 0)[0]
         elements = ELEMENTS[molecule.residues["amino_acid"][owners], molecule.atoms["slot"]]
         heavy, own = elements != "H", polar_radii(elements)

@@ -44,7 +44,7 @@ class Estimate:
     plddt: Array  # (L,) 0 to 100
 
     @classmethod
-    def from_outputs(cls, outputs: Array) -> "Estimate":
+    def from_outputs(cls, outputs: Array) -> Estimate:
         errors, widths, plddt = outputs.astype(float).T
         return cls(np.exp(errors).clip(LEAST_ERROR / 2, LARGEST_ERROR), np.exp(widths), 100 * expit(plddt))
 

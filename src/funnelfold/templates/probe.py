@@ -81,7 +81,7 @@ class Probe:
     def __len__(self) -> int:
         return len(self.sequence)
 
-    def part(self, span: slice) -> "Probe":
+    def part(self, span: slice) -> Probe:
         kept = np.arange(len(self))[span]
         if len(kept) == len(self):
             return self

@@ -26,14 +26,14 @@ class Template:
     cluster: int = NO_CLUSTER  # in the library; a user's file has none
 
     @classmethod
-    def from_library(cls, library: Library, index: int) -> "Template":
+    def from_library(cls, library: Library, index: int) -> Template:
         states, torsions = library.secondary[library.span(index)], library.chain_torsions(index)
         return cls(
             str(library.ids[index]), library.structure(index), states, torsions, int(library.clusters[index])
         )
 
     @classmethod
-    def from_chain(cls, name: str, chain: Structure) -> "Template | None":
+    def from_chain(cls, name: str, chain: Structure) -> Template | None:
         """Of the residues that have a whole backbone, if any do."""
         kept = np.flatnonzero(np.isfinite(chain.coordinates[:, : O + 1]).all(axis=(1, 2)))
         if not len(kept):
@@ -79,7 +79,7 @@ class Hit:
     def __len__(self) -> int:
         return len(self.query)
 
-    def shifted(self, offset: int) -> "Hit":
+    def shifted(self, offset: int) -> Hit:
         return replace(self, query=self.query + offset)
 
     def identical(self, sequence: str) -> NDArray[np.bool_]:

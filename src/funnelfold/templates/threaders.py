@@ -39,7 +39,7 @@ class Threaded:
     def add(self, match: Match) -> None:
         self.hits["hmm"] = Hit(self.aligner.template, match.query, match.subject, "hmm", match.bits)
 
-    def thread(self, rounds: int) -> "Threaded":
+    def thread(self, rounds: int) -> Threaded:
         if "profile" not in self.hits:
             self.hits["profile"] = self.aligner.by_profile()
         if self.aligner.probe.by_distance is not None:

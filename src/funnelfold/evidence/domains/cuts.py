@@ -73,7 +73,7 @@ class ContactMap:
     profile: Floats  # (L, 4): helix, strand, contacts and burial around each residue
 
     @classmethod
-    def of(cls, contacts: Floats, local: LocalStructure) -> "ContactMap":
+    def of(cls, contacts: Floats, local: LocalStructure) -> ContactMap:
         far, strand = np.triu(contacts, LEAST_SEPARATION), local.secondary[:, 1]
         far = far + far.T
         profile = np.column_stack([local.secondary[:, :2], np.log1p(far.sum(axis=1)), expected_burial(local)])

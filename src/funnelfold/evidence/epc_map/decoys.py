@@ -39,7 +39,7 @@ class Consensus:
     lowest: list[tuple[Structure, Floats]]  # those, and their torsions
 
     @classmethod
-    def of(cls, sequence: str, decoys: Decoys) -> "Consensus":
+    def of(cls, sequence: str, decoys: Decoys) -> Consensus:
         order = np.argsort(decoys.energies, kind="stable")
         kept = max(round(LOWEST_SHARE * len(order)), 1)
         counts = np.zeros((2, len(RADII), len(sequence), len(sequence)), np.float32)

@@ -38,7 +38,7 @@ class Labels:
     burial: Floats  # (L,) predicted
 
     @classmethod
-    def of(cls, shares: Floats, local: LocalStructure, potential: Floats, frequency: Floats) -> "Labels":
+    def of(cls, shares: Floats, local: LocalStructure, potential: Floats, frequency: Floats) -> Labels:
         """From `potential.composition`, the contact potential and each contact's frequency among decoys."""
         positions, burial = np.arange(len(shares)), expected_burial(local)
         separation = np.abs(positions[:, None] - positions) + 1
@@ -75,7 +75,7 @@ class ContactGraph:
     whole: Floats  # features of the whole decoy
 
     @classmethod
-    def of(cls, structure: Structure, torsions: Floats, labels: Labels) -> "ContactGraph":
+    def of(cls, structure: Structure, torsions: Floats, labels: Labels) -> ContactGraph:
         points, atoms, length = structure.cb, structure.coordinates, len(structure)
         distances = cdist(points, points).astype(np.float32)
         adjacency = (distances < CONTACT_UPPER) - np.eye(length, dtype=np.float32)

@@ -41,7 +41,7 @@ class Sightings:
     pairs: NDArray[np.intp]  # (2, N)
     features: Floats  # (N, features)
 
-    def in_range(self, span: str) -> "Sightings":
+    def in_range(self, span: str) -> Sightings:
         nearest, farthest = SEPARATIONS[span]
         kept = (self.pairs[1] - self.pairs[0] >= nearest) & (self.pairs[1] - self.pairs[0] <= farthest)
         return Sightings(self.pairs[:, kept], self.features[kept])

@@ -27,7 +27,7 @@ class SvmEnsemble:
     intercepts: Floats  # (M,)
 
     @classmethod
-    def packaged(cls, span: str) -> "SvmEnsemble":
+    def packaged(cls, span: str) -> SvmEnsemble:
         arrays = load_weights(svm_path(span))
         return cls(*(arrays[field.name] for field in fields(cls)))
 

@@ -157,7 +157,7 @@ class Body:
     shells: tuple[Array, Array]
 
     @classmethod
-    def prepare(cls, chains: Sequence[Structure], residues: int, resolution: float) -> "Body":
+    def prepare(cls, chains: Sequence[Structure], residues: int, resolution: float) -> Body:
         """From chains with true B-factors, which had `residues` in all before they were trimmed."""
         atoms = np.concatenate([chain.coordinates for chain in chains]).reshape(-1, 3).astype(float)
         atoms = atoms[~np.isnan(atoms[:, 0])]

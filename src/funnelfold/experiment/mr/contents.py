@@ -24,7 +24,7 @@ class Contents:
     solvent: float  # the share of the crystal with the likely number
 
     @classmethod
-    def estimate(cls, crystal: Crystal, bodies: Sequence[Body], copies: int | None = None) -> "Contents":
+    def estimate(cls, crystal: Crystal, bodies: Sequence[Body], copies: int | None = None) -> Contents:
         room = crystal.unit_volume / sum(body.whole_mass for body in bodies)
         # What was trimmed may not be in the crystal at all, as a signal peptide is not.
         most_room = crystal.unit_volume / sum(body.mass for body in bodies)

@@ -25,7 +25,7 @@ class Crystal:
     paired: bool = False  # whether copies come in pairs, one after the other, at the pseudo-translation
 
     @classmethod
-    def prepare(cls, source: Normalised, resolution: float | None = None) -> "Crystal":
+    def prepare(cls, source: Normalised, resolution: float | None = None) -> Crystal:
         group, s_squared = source.data.group, source.s_squared
         first, last = np.searchsorted(
             s_squared, [LOWEST_RESOLUTION**-2, (resolution or USUAL_RESOLUTION) ** -2]
@@ -42,7 +42,7 @@ class Crystal:
     def __len__(self) -> int:
         return self.used.stop - self.used.start
 
-    def within(self, resolution: float) -> "Crystal":
+    def within(self, resolution: float) -> Crystal:
         count = np.searchsorted(self.s_squared, resolution**-2).clip(min(FEWEST_REFLECTIONS, len(self)))
         return replace(self, used=slice(self.used.start, self.used.start + count))
 

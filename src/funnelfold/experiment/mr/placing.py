@@ -55,7 +55,7 @@ class Solution:
         """Clashes count against the LLG, but a strong solution with a misplaced loop still wins."""
         return self.llg - abs(self.llg) * self.pack / self.residues
 
-    def is_overlapping(self, before: "Solution") -> bool:
+    def is_overlapping(self, before: Solution) -> bool:
         return self.pack - before.pack > WORST_OVERLAP * (self.residues - before.residues)
 
 
