@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from funnelfold.energy.coarse.model import Model, Weights, coarse_model
 from funnelfold.evidence.guides import Guides
 from funnelfold.evidence.known import NOTHING_KNOWN, Known
-from funnelfold.parallel import Dispatcher, Item
+from funnelfold.parallel import Dispatcher
 from funnelfold.protein.local_structure import LocalStructure
 from funnelfold.protein.restraints import Restraints
 from funnelfold.protein.structure import Floats
@@ -144,7 +144,7 @@ def starting_torsions(problem: Problem, rng: np.random.Generator) -> Floats:
     return torsions
 
 
-def with_generators(
+def with_generators[Item](
     items: Sequence[Item], rng: np.random.Generator
 ) -> list[tuple[Item, np.random.Generator]]:
     """A generator of its own for each job, so that the order in which threads run them changes nothing."""
