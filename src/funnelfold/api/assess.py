@@ -115,10 +115,10 @@ def _claim(folder: AssessFolder, rounds: list[_Round], report: bool, overwrite: 
 
 
 def _page(kind: str, result: Assessment) -> str:
-    from funnelfold.report.prediction_page import prediction_page
-    from funnelfold.report.refinement_page import refinement_page
+    from funnelfold.report.assess_prediction import prediction_assessment_page
+    from funnelfold.report.assess_refinement import refinement_assessment_page
 
-    return refinement_page(result) if kind == "refinement" else prediction_page(result)
+    return (refinement_assessment_page if kind == "refinement" else prediction_assessment_page)(result)
 
 
 def assess(

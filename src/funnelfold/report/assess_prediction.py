@@ -180,7 +180,7 @@ class _Page:
             )
 
 
-def prediction_page(result: Assessment) -> str:
+def prediction_assessment_page(result: Assessment) -> str:
     page, tables = _Page(result), result.tables
     of_structures = {
         "Ranking": page.ranking(),

@@ -11,8 +11,9 @@ from funnelfold.assessment.improvement import leading_groups, measured
 from funnelfold.assessment.result import SELECTIONS, Assessment
 from funnelfold.assessment.statistics import ALPHA, wins_needed
 from funnelfold.formats.submissions import NULL, Role
+from funnelfold.report import assess_refinement_figures as figures
 from funnelfold.report import charts
-from funnelfold.report import refinement_figures as figures
+from funnelfold.report.assess_refinement_figures import GAIN, TITLES
 from funnelfold.report.assessment_blocks import (
     SELECTION_TITLES,
     counted,
@@ -24,7 +25,6 @@ from funnelfold.report.assessment_blocks import (
     whole_table,
 )
 from funnelfold.report.page import Block, Picture, Section, render
-from funnelfold.report.refinement_figures import GAIN, TITLES
 
 TOP_GROUPS = 10
 MOST_SHOWN = 50  # rows of a figure
@@ -236,7 +236,7 @@ class _Page:
             )
 
 
-def refinement_page(result: Assessment) -> str:
+def refinement_assessment_page(result: Assessment) -> str:
     page = _Page(result)
     of_submissions = {
         "Findings": page.findings(),
