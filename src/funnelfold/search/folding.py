@@ -129,13 +129,21 @@ def monte_carlo_search(
     return refine_decoys(problem, ensemble, lowest.tolist(), rng, dispatcher)
 
 
-def model_based_search(
+def witness_runs(
     problem: Problem, budget: Budget, rng: np.random.Generator, dispatcher: Dispatcher
+) -> list[Decoy]:
+    return _independent_runs(problem, WITNESSES, budget.length, rng, replace(dispatcher, progress=SILENT))
+
+
+def model_based_search(
+    problem: Problem,
+    budget: Budget,
+    rng: np.random.Generator,
+    dispatcher: Dispatcher,
+    witnesses: list[Decoy] | None = None,
 ) -> Ensemble:
     """After each stage, judge each funnel by its best decoys with all atoms; go on from the better half."""
-    witnesses = _independent_runs(
-        problem, WITNESSES, budget.length, rng, replace(dispatcher, progress=SILENT)
-    )
+    witnesses = witnesses or witness_runs(problem, budget, rng, dispatcher)
     starts = [starting_torsions(problem, rng) for _ in range(budget.population)]
     least_size = max(budget.refined_per_funnel, math.ceil(budget.population / budget.funnels))
     for number in range(len(STAGES)):
