@@ -1,4 +1,5 @@
 from dataclasses import replace
+from functools import partial
 
 import numba
 import numpy as np
@@ -18,7 +19,7 @@ from funnelfold.library.propensities import local_from_sequence
 from funnelfold.protein.geometry import backbone_torsions, build_backbone, dihedrals
 from funnelfold.protein.local_structure import BURIAL_BINS
 from funnelfold.protein.residues import CA, CB, N, O
-from funnelfold.protein.restraints import HARMONICS, Orientations, lorentz_contacts
+from funnelfold.protein.restraints import HARMONICS, KNOT_SPACING, Orientations, lorentz_contacts
 from funnelfold.search.annealing import minimise
 
 ALL = Weights(*[1.0] * len(Weights._fields))
@@ -37,6 +38,13 @@ def gradient_of(model, pose):
     return by_torsion
 
 
+def distance_from_a_kink(model, torsions):
+    """Burial is linear between knots, and a finite difference across one is not its slope."""
+    score(model, pose := new_pose(torsions))
+    knots = pose.neighbours[pose.neighbours % 1 > 0] / KNOT_SPACING
+    return abs(knots - knots.round()).min()
+
+
 @pytest.fixture(scope="module")
 def case(protein, true_geometry):
     """A loosened fold with helices and strands, in which every term is active."""
@@ -45,7 +53,8 @@ def case(protein, true_geometry):
     restraints = lorentz_contacts(protein.sequence, contacts)
     native = np.nan_to_num(backbone_torsions(protein), nan=np.pi)
     torsions = minimise(coarse_model(protein.sequence, ALL, restraints), native, 300).torsions
-    torsions = torsions + rng.normal(0, 0.03, torsions.shape).astype(np.float32)
+    loosened = (torsions + rng.normal(0, 0.03, torsions.shape).astype(np.float32) for _ in range(200))
+    torsions = max(loosened, key=partial(distance_from_a_kink, coarse_model(protein.sequence, ALL)))
 
     burial = rng.dirichlet(np.ones(BURIAL_BINS), len(protein))
     local = replace(local_from_sequence(protein.sequence), burial=burial)
@@ -71,6 +80,17 @@ def test_gradient_matches_finite_differences(case, term):
         numeric[index] = (up - down) / (2 * step)
     assert np.linalg.norm(numeric) > 0.5
     assert np.linalg.norm(analytic - numeric) < 0.05 * np.linalg.norm(numeric)
+
+
+def test_the_energy_does_not_depend_on_where_its_arrays_lie(protein):
+    sequence, rng = protein.sequence[:40], np.random.default_rng(0)
+    model, memory = coarse_model(sequence, ALL), np.zeros(1000, np.float32)
+    for torsions in rng.uniform(-np.pi, np.pi, (20, 40, 3)):
+        poses = (
+            new_pose(torsions)._replace(ramachandran=memory[500:540], neighbours=memory[first : first + 40])
+            for first in (0, 460, 540)
+        )
+        assert len({score(model, pose) for pose in poses}) == 1
 
 
 def test_parts_sum_to_the_total(case):

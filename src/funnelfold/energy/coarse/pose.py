@@ -103,6 +103,9 @@ def _total(model: Model, pose: Pose) -> float:
     neighbours, total = pose.neighbours, ZERO
     for i in range(len(neighbours)):
         neighbours[i] = 0
+    # Apart: a loop that also stores is vectorised only if its arrays lie far enough from each other, and the
+    # order of this sum would then depend on their addresses.
+    for i in range(len(neighbours)):
         total += pose.ramachandran[i]
     for pair in pose.pairs[BACKBONES][: pose.counts[BACKBONES]]:
         total += pair["energy"]
