@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from funnelfold.evidence.known import known_restraints
 from funnelfold.library.library import Library
 from funnelfold.library.propensities import local_from_sequence
 from funnelfold.parallel import SERIAL, Dispatcher
@@ -30,17 +29,17 @@ from funnelfold.selection.quality_ranking import judge_models
 from funnelfold.selection.quality_signals import Placed
 
 
-@pytest.fixture(scope="module")
-def foresight(protein, true_geometry):
-    geometry = true_geometry(protein)
-
+def foreseen(geometry, query):
     class Knowing(Predictor):
         def gather(self, query):
             return Gathered(local_from_sequence(query.sequence), geometry.contacts(), geometry)
 
-    return foresee(
-        Knowing(PredictOptions(templates=False), Library.packaged(), None, SERIAL), Query(protein.sequence)
-    )
+    return foresee(Knowing(PredictOptions(templates=False), Library.packaged(), None, SERIAL), query)
+
+
+@pytest.fixture(scope="module")
+def foresight(protein, true_geometry):
+    return foreseen(true_geometry(protein), Query(protein.sequence))
 
 
 @pytest.fixture(scope="module")
@@ -113,15 +112,14 @@ def test_one_right_model_beats_a_crowd_that_agrees_on_a_wrong_one(protein, fores
     assert judged[0]["consensus"] == pytest.approx(np.mean([gdt(models[0].ca, x.ca).ts for x in models[1:]]))
 
 
-def test_a_restraint_that_the_start_violates_moves_an_end_against_the_prediction(protein, foresight):
-    last = len(protein) - 1
+@pytest.mark.parametrize("unknown", [7, 0])
+def test_a_violated_restraint_moves_an_end_unless_the_evidence_knows_better(protein, true_geometry, unknown):
+    last, geometry = len(protein) - 1, true_geometry(protein)
     distances = np.linalg.norm(protein.ca - protein.ca[last], axis=1)
     partner = int(abs(distances[:-10] - 13).argmin())
     ends = np.array([[partner, last]], np.int32), np.array([[CA, CA]], np.int32)
     bounds = Bounds(*ends, np.zeros(1), np.array([8.0]), np.ones(1), np.array([Kind.DISTANCE]), np.ones(1))
-    told = replace(
-        foresight, problem=replace(foresight.problem, known=known_restraints(bounds, len(protein)))
-    )
-    first = refined(protein, told).models[0].structure
-    assert bounds.measure(first)[0] < bounds.measure(protein)[0] - 3
+    evidence = geometry.select(geometry.pairs.max(axis=1) <= last - unknown)
+    first = refined(protein, foreseen(evidence, Query(protein.sequence, bounds=bounds))).models[0].structure
+    assert (bounds.measure(first)[0] < bounds.measure(protein)[0] - 3) == bool(unknown)
     assert np.median(errors(first, protein)) < 1

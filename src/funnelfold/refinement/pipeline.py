@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,12 +11,13 @@ from funnelfold.errors import FunnelfoldError
 from funnelfold.parallel import Dispatcher
 from funnelfold.prediction.pipeline import Stopwatch
 from funnelfold.protein.residues import ATOM_SLOTS, CA
-from funnelfold.protein.restraints import KNOT_DISTANCES, Restraints
+from funnelfold.protein.restraints import Restraints
 from funnelfold.protein.structure import Structure
 from funnelfold.protein.vectors import Array
 from funnelfold.protein.weighted_fits import carried, laid_on
 from funnelfold.refinement.adventurous import Adventure, rebuild
 from funnelfold.refinement.conservative import Regulariser, sample
+from funnelfold.refinement.disputes import disputed, settled
 from funnelfold.refinement.foresight import Foresight
 from funnelfold.refinement.mixing import FOLLOWED, Proposals
 from funnelfold.refinement.options import RefineOptions
@@ -87,10 +87,6 @@ def _laid(model: Structure, start: Structure) -> Structure:
     return replace(start, coordinates=atoms.reshape(-1, ATOM_SLOTS, 3).astype(np.float32), b_factors=None)
 
 
-def _widened(marked: NDArray[np.bool_]) -> Array:
-    return gaussian_filter1d(5.0 * marked, 2).clip(max=1)
-
-
 def _variants(shift: Array, proposals: Proposals, strategy: str, restrained: bool) -> dict[str, Array]:
     """The best guess, and others in case one source was more right than it seemed."""
     variants, shifts = {"mixed": shift}, proposals.shifts | {"start": np.zeros_like(shift)}
@@ -124,7 +120,8 @@ class Refiner:
             with timed("dynamics"):
                 return replace(self._simulated(doubted, rng), start=estimate)
         with timed("sampling"):
-            ensembles = self.ensembles(np.maximum(doubted.errors, FOCUS_ERROR * self._disputed()), rng)
+            errors = np.maximum(doubted.errors, FOCUS_ERROR * disputed(self._known, start))
+            ensembles = self.ensembles(errors, rng)
         with timed("regularising"):
             models = self._mixed(Proposals(start.ca, readings, doubted, ensembles), rng)
         decoys = ensembles | {"predicted": self._witnesses()}
@@ -139,15 +136,6 @@ class Refiner:
     @cached_property
     def _known(self) -> Restraints:
         return self._own(self.foresight.problem.known.exact.scaled(KNOWN_WEIGHT))
-
-    def _disputed(self) -> Array:
-        """(L,) from 0 to 1: how near each residue is to a restraint of the user's that the start violates."""
-        known, start = self._known, self.target.start.structure
-        ends = start.coordinates[known.residues, known.atoms]
-        distances = np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1)
-        rewards = np.array(list(map(np.interp, distances, repeat(KNOT_DISTANCES), known.curves)))
-        violated = known.residues[rewards > known.curves.min(axis=1) / 2]
-        return _widened(np.isin(np.arange(len(start)), violated))
 
     def _witnesses(self) -> list[Structure]:
         start, positions = self.target.start
@@ -196,6 +184,9 @@ class Refiner:
 
     def _mixed(self, proposals: Proposals, rng: np.random.Generator) -> list[RefinedModel]:
         shift, outcome = proposals.mixed(self.options.strategy)
+        if len(self._known) and "rebuilt" in proposals.ensembles:
+            own, shift = shift, settled(self._known, self.target.start.structure, self._witnesses(), shift)
+            outcome = _beside(outcome, proposals.ca + own, proposals.ca + shift)
         shift, outcome = shift * (1 - np.c_[self.target.vouched]), self.target.believed(outcome)
         # The user knows the focus to be wrong, so there the ensemble is followed all the way.
         told = gaussian_filter1d(self.target.focus.astype(float), 1)[:, None]
