@@ -11,6 +11,7 @@ RANDOM_PLACEMENTS = 500
 SOLVED_Z, POSSIBLE_Z = 8.0, 6.0  # MacCallum et al. 2011
 CLEAN_PACKING = 0.05  # clashes a residue
 CONVINCING, SUGGESTIVE = 2.0, 1.5  # times the LLG that luck gives
+PAIRED_LUCK = 1.4  # by so much the best wrong pair of parallel copies exceeds the search's estimate of luck
 
 
 def z_score(solution: Solution, rng: np.random.Generator) -> float:
@@ -47,6 +48,7 @@ def copy_gains(solution: Solution) -> list[float]:
 
 def verdict(solution: Solution, z: float) -> str:
     """The thresholds on Z hold for one trial, so the best of many must also beat what chance gives."""
-    if z > SOLVED_Z and solution.llg > CONVINCING * solution.chance:
+    luck = solution.chance * (PAIRED_LUCK if solution.crystal.paired else 1)
+    if z > SOLVED_Z and solution.llg > CONVINCING * luck:
         return "solved" if solution.pack <= CLEAN_PACKING * solution.residues else "possible"
-    return "possible" if z > POSSIBLE_Z and solution.llg > SUGGESTIVE * solution.chance else "unsolved"
+    return "possible" if z > POSSIBLE_Z and solution.llg > SUGGESTIVE * luck else "unsolved"
