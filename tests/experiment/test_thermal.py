@@ -27,7 +27,7 @@ def test_a_start_is_within_the_ensemble_only_where_it_is_as_close_as_a_snapshot(
     start, loop = protein.ca + 0.7 * (ensemble.snapshots[0] - protein.ca), np.arange(30, 36)
     whole = ensemble.spread(np.arange(len(protein)), start)
     assert whole.start_within
-    fitted = biotite.superimpose(start, ensemble.snapshots)[0]
+    fitted = biotite.superimpose(start, ensemble.snapshots).apply(ensemble.snapshots)
     assert whole.to_start == pytest.approx(biotite.rmsd(start, fitted).mean(), abs=0.01)
     start[loop] += 2
     assert not ensemble.spread(loop, start).start_within and ensemble.spread(loop + 20, start).start_within

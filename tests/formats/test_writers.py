@@ -34,7 +34,8 @@ def written(request, tmp_path):
 
 @pytest.mark.filterwarnings("ignore:Attribute")
 def test_biotite_reads_our_labels_atoms_and_oxt(written):
-    atoms = biotite.structure.io.load_structure(written, extra_fields=["b_factor"])
+    labels = {"use_author_fields": True} if written.suffix == ".cif" else {}
+    atoms = biotite.structure.io.load_structure(written, extra_fields=["b_factor"], **labels)
     assert (atoms.res_id[0], atoms.res_id[-1], atoms.ins_code[-1], set(atoms.chain_id)) == (
         -3,
         29,
