@@ -147,3 +147,12 @@ def test_any_tangle_comes_back_whole_with_its_peptide_bonds_unflipped(sequence, 
     assert np.isfinite(refined.energy) and geometry_faults(model) == []
     assert (np.isfinite(model.coordinates).all(axis=2) == HAS_ATOM[model.types]).all()
     assert (np.cos(backbone_torsions(model) - torsions)[:-1, OMEGA] > 0.5).all()
+
+
+def test_a_threonine_of_the_wrong_hand_is_rebuilt(protein):
+    whole, residue = complete(protein).structure, protein.sequence.index("T")
+    atoms = whole.coordinates.copy()
+    atoms[residue, [5, 6]] = atoms[residue, [6, 5]]
+    mirrored = replace(whole, coordinates=atoms)
+    assert any("wrong hand" in fault for fault in geometry_faults(mirrored))
+    assert not any("wrong hand" in fault for fault in geometry_faults(complete(mirrored).structure))

@@ -30,6 +30,12 @@ def broken_bonds(structure: Structure) -> NDArray[np.int64]:
     return np.stack([residues, inner, outer], axis=1)[abs(lengths - expected) > BOND_TOLERANCE]
 
 
+def inverted_branches(structure: Structure) -> NDArray[np.bool_]:
+    """(L,) whether a residue has the wrong hand at CB."""
+    atoms = structure.coordinates.transpose(1, 0, 2)
+    return np.isin(structure.types, _SECOND_CENTRES) & (dihedrals(*atoms[[CB + 1, CA, CB, CB + 2]]) > 0)
+
+
 def geometry_faults(structure: Structure) -> list[str]:
     """What no model may have, in order along the chain. Absent atoms are not faults."""
     atoms, types = structure.coordinates.transpose(1, 0, 2), structure.types
@@ -41,10 +47,9 @@ def geometry_faults(structure: Structure) -> list[str]:
     peptides = np.linalg.norm(atoms[N, 1:] - atoms[C, :-1], axis=1)
     follows_break[1:] = ~structure.bonded_to_next[:-1] | (abs(peptides - N_BOND) > BOND_TOLERANCE)
     cis[1:] = abs(backbone_torsions(structure)[:-1, OMEGA]) < math.pi / 2
-    inverted = np.isin(types, _SECOND_CENTRES) & (dihedrals(*atoms[[CB + 1, CA, CB, CB + 2]]) > 0)
     for found, fault in (
         (dihedrals(*atoms[[C, N, CA, CB]]) > 0, "is a D-amino acid"),
-        (inverted, "has the wrong hand at CB"),
+        (inverted_branches(structure), "has the wrong hand at CB"),
         (follows_break, "follows a chain break"),
         (cis & (types != PROLINE), "follows a cis peptide bond"),
     ):

@@ -12,7 +12,7 @@ from funnelfold.protein.geometry import build_backbone, dihedrals
 from funnelfold.protein.residues import ATOM_SLOTS, CA, CB, HAS_ATOM, PROLINE, C, N, O
 from funnelfold.protein.structure import Floats, Structure
 from funnelfold.protein.superposition import superpose
-from funnelfold.protein.validation import broken_bonds
+from funnelfold.protein.validation import broken_bonds, inverted_branches
 from funnelfold.search.disulfides import add_disulfides
 from funnelfold.search.rotamers import build_side_chains, common_chis
 
@@ -68,6 +68,7 @@ def _add_side_chains(structure: Structure, keep: bool) -> NDArray[np.bool_]:
     if given.any():
         residues, _, outer = broken_bonds(structure).T
         given[residues[outer >= CB]] = False
+        given &= ~inverted_branches(structure)
     # Proline's ring closes only on its own narrow angle at CA.
     chosen = expected & _BEYOND_CB & ~given[:, None]
     chosen[:, CB] = expected[:, CB] & ~given & (~sound_cb | (types == PROLINE))
@@ -78,7 +79,7 @@ def _add_side_chains(structure: Structure, keep: bool) -> NDArray[np.bool_]:
 def complete(
     original: Structure, keep_side_chains: bool = True, bridges: Iterable[tuple[int, int]] = ()
 ) -> Completed:
-    """Fill in absent atoms. A side chain that lacks any, or has a broken bond, gets its commonest rotamer.
+    """Fill in absent atoms. A side chain that lacks any, or is malformed, gets its commonest rotamer.
 
     `bridges` are pairs of cysteines, the lower index first, to be joined whatever the strain.
     """
