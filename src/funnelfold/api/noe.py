@@ -98,7 +98,7 @@ class _Judge:
     def measure(self, model: Model | Unreadable) -> tuple[NoeResult, _Measured | None]:
         if isinstance(model, Unreadable):
             return NoeResult(*model), None
-        parts, unmatched, notes = [np.empty(0)], {}, list(model.notes)
+        parts, unmatched, notes = [np.empty(0)], dict[int, str](), list(model.notes)
         for noes, matched in zip(self.lists, self._matched(model), strict=True):
             before, sums = sum(map(len, parts)), intensities(matched, model.chains, len(noes))
             absent = np.flatnonzero(np.isnan(sums)).tolist()
@@ -177,7 +177,7 @@ def noe(
     judge = _Judge([read_noes(path, progress) for path in listed(restraints)], details)
     if not judge.lists:
         raise InputError("Give at least one file of restraints.")
-    measure, results = partial(dispatcher.stream, judge.measure), []
+    measure, results = partial(dispatcher.stream, judge.measure), list[NoeResult]()
     for name, paths in [(ALL_FILES, files)] if ensemble else [(path, [path]) for path in files]:
         results += judge.averaged(name, measure(model for path in paths for model in models_of(path)))
     refuse_if_all_failed([each.error for each in results])

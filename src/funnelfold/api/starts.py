@@ -152,8 +152,5 @@ class Start:
                 f"{path}: {(~present).sum()} restraints name residues that the model lacks, and are left out."
             )
         order = residues.argsort(axis=1, kind="stable")
-        ends = {
-            "residues": np.take_along_axis(residues, order, 1),
-            "atoms": np.take_along_axis(bounds.atoms, order, 1),
-        }
-        return replace(bounds, **ends)[present]
+        residues, atoms = (np.take_along_axis(ends, order, 1) for ends in (residues, bounds.atoms))
+        return replace(bounds, residues=residues, atoms=atoms)[present]

@@ -118,4 +118,5 @@ def local_from_secondary(sequence: str, probabilities: Floats, msa: Msa | None =
     """Torsions and burial that agree with another predictor's (L, 3) chances of `SECONDARY_STATES`."""
     types = residue_types(sequence)
     chances = np.maximum(probabilities, LEAST_CHANCE, dtype=np.float32)
-    return replace(_predict(types, msa), secondary=chances / chances.sum(axis=1, keepdims=True)).local(types)
+    chances /= chances.sum(axis=1, keepdims=True)
+    return replace(_predict(types, msa), secondary=chances).local(types)

@@ -33,7 +33,7 @@ def _rows(text: str) -> Iterator[Noe | None]:
             heading = found.groups()
         elif (found := _ROW.match(content)) and (found[2] or heading):
             fields = found.groups()
-            first, second = _site(*(fields[:3] if found[2] else heading), fields[3]), _site(*fields[4:8])
+            first, second = _site(*(fields[:4] if found[2] else (*heading, fields[3]))), _site(*fields[4:8])
             upper = float(fields[8].replace(",", "."))
             coupling = first.residue == second.residue and {first.atom, second.atom} in _BONDED
             yield None if coupling or upper < 0 else Noe(((first, second),), upper, line)

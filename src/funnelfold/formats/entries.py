@@ -90,7 +90,7 @@ class Entry:
     @cached_property
     def _own(self) -> set[Address]:
         """Two molecules may share an id and numbers, so a residue is known by its place as well."""
-        labels, places = self.chain.labels, {}
+        labels, places = self.chain.labels, dict[tuple[int | None, str], list[Array]]()
         for number, code, atoms in zip(
             labels.numbers, labels.insertion_codes, self.chain.coordinates, strict=True
         ):

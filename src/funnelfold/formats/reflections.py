@@ -92,7 +92,7 @@ def _choices(table: Table, prefix: str) -> list[_Choice]:
 def _same_measurement(first: _Choice, second: _Choice) -> bool:
     amplitudes = np.array([first.amplitudes(), second.amplitudes()])
     shared = amplitudes[:, np.isfinite(amplitudes).all(axis=0)]
-    return shared.size > 4 and shared.std(axis=1).all() and np.corrcoef(shared)[0, 1] > SAME_MEASUREMENT
+    return bool(shared.size > 4 and shared.std(axis=1).all() and np.corrcoef(shared)[0, 1] > SAME_MEASUREMENT)
 
 
 def _preferred(choices: list[_Choice]) -> _Choice | None:

@@ -15,8 +15,8 @@ _ASSIGN = re.compile(r"assi(?:gn?)?(?=\s*\()", re.IGNORECASE)
 _TOKEN = re.compile(r'"[^"\n]*"|[()]|[^\s()"]+')
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(E[-+]?\d+)?", re.ASCII)
 _RANGE = re.compile(r"(-?\d{1,6})([A-Z]?)(?::(-?\d{1,6}))?", re.ASCII)
-_KEYWORDS = {"SEGI": ("chain",), "RESI": ("number",), "RESN": ("name",), "NAME": ("atom",)}
-_KEYWORDS["ATOM"] = "chain", "number", "atom"
+_KEYWORDS = {"SEGI": ["chain"], "RESI": ["number"], "RESN": ["name"], "NAME": ["atom"]}
+_KEYWORDS["ATOM"] = ["chain", "number", "atom"]
 
 Selection = list[dict[str, str]]  # alternatives, each a value for some of the keywords
 
@@ -59,7 +59,7 @@ def _factor(tokens: deque[str], depth: int) -> Selection:
 
 
 def _sites(selection: Selection) -> list[Site]:
-    sites = []
+    sites: list[Site] = []
     for each in selection:
         if "atom" not in each or not (found := _RANGE.fullmatch(each.get("number", ""))):
             raise _SyntaxError
@@ -89,12 +89,12 @@ def _restraint(tokens: deque[str], line: int) -> Noe | None:
         return None
     if len(values) < 3 or not 0 < (upper := values[0] + values[2]) < math.inf:
         raise _SyntaxError
-    pairs = list(product(*map(_sites, ends)))
+    pairs = list(product(_sites(ends[0]), _sites(ends[1])))
     while tokens:
         if _take(tokens) == "OR":
             if len(ends := _selections(tokens)) != 2:
                 raise _SyntaxError
-            pairs += product(*map(_sites, ends))
+            pairs += product(_sites(ends[0]), _sites(ends[1]))
     return Noe(tuple(pairs), upper, line)
 
 

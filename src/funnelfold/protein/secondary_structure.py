@@ -67,7 +67,7 @@ def _hydrogen_bonds(structure: Structure) -> Bonds:
             sign / np.linalg.norm(a[acceptor] - b[donor], axis=1)
             for sign, a, b in ((1, o, n), (1, c, h), (-1, o, h), (-1, c, n))
         )
-    order = np.lexsort((energy, donor))
+    order = np.lexsort((np.asarray(energy), donor))
     rank = np.arange(len(order)) - np.searchsorted(donor[order], donor[order])
     kept = order[(rank < BONDS_PER_DONOR) & (np.asarray(energy)[order] < WEAKEST_BOND)]
     return set(zip(acceptor[kept].tolist(), donor[kept].tolist(), strict=True))

@@ -40,7 +40,7 @@ class ResidueLabels:
     def consecutive(cls, length: int, first: int = 1) -> ResidueLabels:
         return cls("A", np.arange(first, first + length, dtype=np.int32), " " * length)
 
-    def __getitem__(self, index: int) -> str:
+    def __getitem__(self, index: int | np.integer) -> str:
         """A residue as users write it, such as `A:52B`."""
         return f"{self.chain}:{self.numbers[index]}{self.insertion_codes[index]}".strip(": ")
 

@@ -23,10 +23,13 @@ def carried(points: Array, mobile: Array, target: Array, weights: Array | float 
     """(..., m, 3) points, moved by the fits of (..., n, 3) `mobile` on `target`. NaN pairs do not count."""
     mobile, target = np.broadcast_arrays(mobile, target)
     known = np.isfinite(mobile[..., 0] + target[..., 0])
-    ends = [np.where(known[..., None], end, 0.0).astype(np.float64, order="C") for end in (mobile, target)]
     weights = np.ascontiguousarray(known * weights + _LEAST_WEIGHT, np.float64).reshape(-1, known.shape[-1])
     motions = np.empty((*known.shape[:-1], 4, 3))
-    _fit_each(*(end.reshape(*weights.shape, 3) for end in ends), weights, motions.reshape(-1, 4, 3))
+    mobile, target = (
+        np.where(known[..., None], end, 0.0).astype(np.float64, order="C").reshape(*weights.shape, 3)
+        for end in (mobile, target)
+    )
+    _fit_each(mobile, target, weights, motions.reshape(-1, 4, 3))
     return points @ motions[..., :3, :].swapaxes(-1, -2) + motions[..., 3:, :]
 
 

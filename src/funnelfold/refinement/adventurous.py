@@ -104,10 +104,8 @@ class _Rebuilder:
 
     def _new_loop(self, torsions: Floats, rng: np.random.Generator) -> Restraints:
         chances = self.errors.clip(max=6) ** 2
-        centre, reach = (
-            rng.choice(len(chances), p=chances / chances.sum()),
-            rng.integers(2, LONGEST_LOOP // 2 + 1),
-        )
+        centre = rng.choice(len(chances), p=chances / chances.sum())
+        reach = int(rng.integers(2, LONGEST_LOOP // 2 + 1))
         loop, ca = self._around(centre - reach, centre + reach), self.ca.copy()
         self._refill(torsions, loop, rng)
         ca[loop] = np.nan

@@ -1,7 +1,6 @@
 """How far each residue follows each strategy, and how good the result will be."""
 
 import itertools
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -29,7 +28,7 @@ class Proposals:
     ca: Floats
     readings: Readings
     estimate: Estimate  # of the start
-    ensembles: dict[str, Sequence[Structure]]  # relaxed, rebuilt, or both
+    ensembles: dict[str, list[Structure]]  # relaxed, rebuilt, or both
 
     @cached_property
     def _centres(self) -> dict[str, tuple[Array, Array]]:

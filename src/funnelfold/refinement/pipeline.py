@@ -78,7 +78,7 @@ class Refinement:
 def present(model: Refined, recipe: str, estimate: Estimate | None = None) -> RefinedModel:
     if faults := unsound(model.structure):
         raise FunnelfoldError(f"A model failed the geometry check ({faults[0]}). Try another seed.")
-    plddt = estimate and np.repeat(estimate.plddt[:, None], ATOM_SLOTS, axis=1).astype(np.float32)
+    plddt = np.repeat(estimate.plddt[:, None], ATOM_SLOTS, axis=1).astype(np.float32) if estimate else None
     return RefinedModel(replace(model.structure, b_factors=plddt), model.energy, recipe, estimate)
 
 

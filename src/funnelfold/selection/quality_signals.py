@@ -159,7 +159,7 @@ class Expectation:
         rows = np.flatnonzero((spans < REACH) | (np.isfinite(spans) & (self._closeness > 0.5)))
         pairs, chances, columns = ends[rows], [geometry.ca[rows], geometry.cb[rows]], []
         apart = np.diff(geometry.pairs[rows])[:, 0]
-        measures = np.add(*map(_surprise, chances, (bins.ca[*pairs.T], bins.cb[*pairs.T]))) / 2
+        measures = np.mean(list(map(_surprise, chances, (bins.ca[*pairs.T], bins.cb[*pairs.T]))), axis=0)
         for band in ((apart > 2) & (apart < LONG_RANGE), apart >= LONG_RANGE):
             columns += [_by_residue(pairs, values, band, length) for values in measures]
         # A model can escape a doubtful prediction cheaply, but not a sure one.

@@ -1,5 +1,7 @@
 """What the forest knows of a hit: the threaders' scores, its match to the contacts, and the other hits."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
@@ -66,14 +68,14 @@ def _contact_match(probe: Probe, hit: Hit) -> list[float]:
     return [
         chances[touching].sum() / (touching.sum() + 1),
         made,
-        sure.sum() / len(hit),
+        float(sure.sum() / len(hit)),
         touching.sum() / len(hit),
     ]
 
 
 def _own(probe: Probe, threaded: Threaded, hit: Hit) -> list[float]:
     aligner, places, count = threaded.aligner, (hit.subject, hit.query), len(hit)
-    terms = [table[places].sum() for table in (*aligner.terms, aligner.pair_scores(hit))]
+    terms: list[Any] = [table[places].sum() for table in (*aligner.terms, aligner.pair_scores(hit))]
     return [
         *(term / count for term in (*terms, aligner.gap_cost(hit))),
         *(threaded.score(name) / count for name in THREADERS[:-1]),

@@ -49,7 +49,7 @@ class Threaded:
         return self
 
     def vote(self, score: float) -> None:
-        votes = self.aligner.scores / 2
+        votes = self.aligner.scores / np.float32(2)
         for hit in self.hits.values():
             votes[hit.subject, hit.query] += VOTE
         self.hits["consensus"] = replace(self.aligner.align(votes, "consensus"), score=score)

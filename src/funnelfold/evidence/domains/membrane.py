@@ -40,7 +40,7 @@ def membrane_helices(sequence: str, start: int = 0) -> list[slice]:
         best = int(costs.argmin())
         helices.append(slice(best, best + len(DEPTHS)))
         costs[max(best - len(DEPTHS) + 1, 0) : best + len(DEPTHS)] = np.inf
-    return sorted(helices)
+    return sorted(helices, key=lambda helix: helix.start)
 
 
 def _signal_score(sequence: str, site: int, gap: int) -> float:

@@ -50,7 +50,7 @@ class Consensus:
             counts[int(rank < kept)] += cdist(points, points, "sqeuclidean").astype(np.float32) < limits
             if rank < kept:
                 lowest.append((structure, torsions))
-        return cls(counts.sum(axis=0) / len(order), counts[1] / kept, lowest)
+        return cls((counts[0] + counts[1]) / len(order), counts[1] / kept, lowest)
 
     @property
     def frequency(self) -> Floats:

@@ -122,7 +122,7 @@ class ContactGraph:
         count, *sums = (np.einsum("el,el->e", inside @ (distant * x), inside) for x in (1, *self.edges))
         spectra = _spectra(self.adjacency, members)
         clustering = 6 * spectra[:, -1] / (sizes * (squares - mean_degree) + 1)
-        topology = [
+        topology: list[np.ndarray] = [
             sizes,
             mean_degree,
             squares - mean_degree**2,

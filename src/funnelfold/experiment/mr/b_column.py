@@ -75,9 +75,9 @@ def with_b_factors(
     """The chains with true B-factors and without unreliable residues, and what the column was taken to be."""
     atoms = np.concatenate([chain.coordinates for chain in chains])
     absent = np.isnan(atoms[..., 0])
-    given = [chain.b_factors for chain in chains]
+    given = [chain.b_factors for chain in chains if chain.b_factors is not None]
     values = np.where(
-        absent, np.nan, 0 if any(each is None for each in given) else np.nan_to_num(np.concatenate(given))
+        absent, np.nan, np.nan_to_num(np.concatenate(given)) if len(given) == len(chains) else 0
     )
     column = _guess(atoms, values) if column == BColumn.AUTO else column
     kept = np.ones(len(atoms), bool)

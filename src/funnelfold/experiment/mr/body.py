@@ -101,7 +101,8 @@ def density(
     """The electron density of a crystal, and the B that was added to every atom to make it smooth."""
     calculator = gemmi.DensityCalculatorX()
     calculator.d_min, calculator.rate, calculator.cutoff = resolution, rate, 1e-4
-    calculator.blur = BLUR * resolution**2 - min(float(np.nanmin(chain.b_factors)) for chain in chains)
+    sharpest = min(np.nanmin(chain.b_factors) for chain in chains if chain.b_factors is not None)
+    calculator.blur = BLUR * resolution**2 - float(sharpest)
     calculator.grid.unit_cell, calculator.grid.spacegroup = cell, group
     calculator.put_model_density_on_grid(gemmi_model(chains))
     return np.array(calculator.grid), calculator.blur
@@ -114,7 +115,9 @@ def _transform(chains: Sequence[Structure], reach: Array, resolution: float) -> 
             f"it spans {2 * reach.max():.0f} Å, too much for {resolution:.1f} Å; "
             "cut off loose ends, or give a coarser --resolution."
         )
-    values = density(chains, gemmi.UnitCell(*box, 90, 90, 90), gemmi.SpaceGroup("P 1"), resolution, RATE)[0]
+    values = density(
+        chains, gemmi.UnitCell(*np.append(box, [90] * 3)), gemmi.SpaceGroup("P 1"), resolution, RATE
+    )[0]
     for axis in (2, 1, 0):
         size, limit = values.shape[axis], int(box[axis] / resolution) + 2
         # Linear interpolation of the transform damps the density by this much.

@@ -86,10 +86,10 @@ class Crystal:
     @cached_property
     def weights(self) -> tuple[Array, Array]:
         """(N,) factors on a model's summed transforms, and on the share of the variance that it explains."""
-        source, observed, modelled = self.source, 1.0, 1.0
+        source, observed, modelled = self.source, np.ones(1), np.ones(1)
         if source.translation:
             observed = source.translation.observed[self.used]
-            modelled = source.translation.exact[self.used] if self.paired else 1.0
+            modelled = source.translation.exact[self.used] if self.paired else modelled
         trust = source.reliability[self.used] ** 2 / np.maximum(observed, modelled)
         scale = np.sqrt(trust / (len(self.mates) * source.epsilon[self.used]))
         return scale.astype(np.float32), (trust * modelled).astype(np.float32)

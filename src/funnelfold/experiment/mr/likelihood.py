@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import i0e
@@ -25,7 +26,7 @@ _SINE = tuple(np.float32(each) for each in (3.1415926, -5.1677101, 2.5500773, -0
 
 
 @inlined
-def _half_sine(x: float) -> float:
+def _half_sine(x: Any) -> Any:
     """sin(pi x) up to a half, in a form that vectorises."""
     square = x * x
     return x * (

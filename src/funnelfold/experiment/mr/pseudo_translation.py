@@ -97,7 +97,7 @@ def find_pseudo_translation(
     if terms.mean() < LEAST_HEIGHT or terms.sum() < LEAST_SIGNIFICANCE * np.linalg.norm(terms):
         return None
     offset, correlation, rms = _fitted(data, s_squared, (intensities, sigmas), peak)
-    wave = sum(_interference(data.indices @ turn[None], offset) for turn in rotations) / len(rotations)
+    wave = np.mean([_interference(data.indices @ turn[None], offset) for turn in rotations], axis=0)
     return PseudoTranslation(
         offset, float(terms.mean()), _modulation(wave, s_squared, correlation, rms), 1 + wave
     )

@@ -50,7 +50,9 @@ def _expansions(scatterer: Scatterer, slopes: Array, highest: int) -> list[dict[
     """Of the data and of the body, on one polar grid over half of reciprocal space."""
     crystal, body = scatterer.crystal, scatterer.body
     ends = np.sqrt(crystal.s_squared[[0, -1]])
-    lengths = np.linspace(*ends, int(np.ptp(ends) * SHELLS_PER_WAVE * VECTOR_REACH * body.radius) + 2)
+    lengths = np.linspace(
+        ends[0], ends[1], int(np.ptp(ends) * SHELLS_PER_WAVE * VECTOR_REACH * body.radius) + 2
+    )
     shape = len(lengths), highest, fft.next_fast_len(4 * highest)
     tilts, turns = (
         (np.arange(shape[1]) + 0.5) * np.pi / 2 / shape[1],
@@ -90,13 +92,13 @@ def rotation_map(scatterer: Scatterer, slopes: Array) -> Array:
         for plane, row, own in zip(terms[orders], overlap, vectors, strict=True):
             plane[orders, : degree + 1] += (own[:, None] * vectors[degree:].T) * row
     size = 2 * BLOCK * fft.next_fast_len(int(2.6 * highest / (2 * BLOCK)) + 1, real=True)
-    padded, orders = np.zeros((size, size, highest + 1), np.complex64), np.arange(-highest, highest + 1)
-    padded[np.ix_(orders, orders)] = terms
+    padded, places = np.zeros((size, size, highest + 1), np.complex64), np.arange(-highest, highest + 1)
+    padded[np.ix_(places, places)] = terms
     return fft.hfft(fft.fft2(padded, axes=(0, 1))[:, : size // 2], size)
 
 
 @kernel
-def _distinct(quaternions: Array, mates: Array, closest: float, wanted: int) -> Array:
+def _distinct(quaternions: Array, mates: Array, closest: np.float32, wanted: int) -> Array:
     """The first candidates that are not within an angle, given by its half's cosine, of an earlier one."""
     kept, count = np.empty(wanted, np.int64), 0
     taken = np.empty((4, wanted * len(mates)), np.float32)
@@ -128,11 +130,11 @@ def best_orientations(scatterer: Scatterer, slopes: Array, count: int) -> Array:
     best = np.argpartition(-tops, min(CANDIDATES_EACH * count * len(symmetry), len(tops) - 1))
     best = best[: CANDIDATES_EACH * count * len(symmetry)]
     where = np.unravel_index(best[np.argsort(-tops[best], kind="stable")], blocks.shape[1:])
-    steps = BLOCK * np.transpose(where) + corners[blocks[:, *where].argmax(axis=0)]
+    steps = BLOCK * np.transpose(where) + corners[np.moveaxis(blocks, 0, -1)[where].argmax(axis=1)]
     rotations = Rotation.from_euler("ZXZ", steps * 2 * np.pi / len(heights))
     # Multiplying by a symmetry's quaternion is a linear map, whose columns are its products with the units.
     x, y, z, w = symmetry.as_quat().T
     mates = np.array([[w, -z, y, x], [z, w, -x, y], [-y, x, w, z], [-x, -y, -z, w]]).transpose(2, 0, 1)
     closest = np.cos(SEPARATION * crystal.resolution / scatterer.body.radius / 2)
-    arrays = (np.ascontiguousarray(each, np.float32) for each in (rotations.as_quat(), mates))
-    return rotations[_distinct(*arrays, np.float32(closest), count)].as_matrix()
+    quaternions, mates = (np.ascontiguousarray(each, np.float32) for each in (rotations.as_quat(), mates))
+    return rotations[_distinct(quaternions, mates, np.float32(closest), count)].as_matrix()
