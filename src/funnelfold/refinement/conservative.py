@@ -23,6 +23,7 @@ FINISHING = Stage(0.8, 0.1, 1.0, 20), Stage(1.0, 0.55, 1.0, 50), Stage(1.3, 1.0,
 HOLD = 7.0  # kcal/mol/Å on a CA atom whose error is 1 Å
 HOLD_LIMITS = 1.0, 12.0
 PEPTIDE_LOYALTY, SIDE_CHAIN_LOYALTY = 8.0, 2.5  # kT and kcal/mol, for a residue that is surely right
+VOUCHED_LOYALTY = 6.0  # kcal/mol more, for a side chain that the file vouches for
 
 
 def sample(start: Structure, errors: Array, restraints: Restraints, rng: np.random.Generator) -> Structure:
@@ -44,6 +45,7 @@ class Regulariser:
     guides: Sequence[Floats]  # other models, which offer their peptides
     restraints: Restraints  # the user's
     surroundings: Surroundings | None
+    vouched: Array | float = 0.0  # (L,) from 0 to 1
 
     @property
     def _bound(self) -> NDArray[np.bool_]:
@@ -58,5 +60,6 @@ class Regulariser:
         places, holds = fitted.coordinates.copy(), np.zeros((len(start), ATOM_SLOTS))
         holds[:, :CB] = self.trust[:, None] ** 2
         places[:, CA], holds[:, CA] = trace, np.clip(HOLD / self.errors, *HOLD_LIMITS)
-        setting = Setting(places, holds, SIDE_CHAIN_LOYALTY * self.trust, self.surroundings)
+        loyalty = SIDE_CHAIN_LOYALTY * self.trust + VOUCHED_LOYALTY * self.vouched
+        setting = Setting(places, holds, loyalty, self.surroundings)
         return relax_among(fitted, start, rng, FINISHING, setting, self.restraints)

@@ -50,9 +50,7 @@ class Target:
     start: Placed
     focus: NDArray[np.bool_]  # (L,)
     surroundings: Surroundings | None = None
-    vouched: Array | float = (
-        0.0  # (L,) from 0 to 1, by the experiment or the confidence that the file declares
-    )
+    vouched: Array | float = 0.0  # (L,) from 0 to 1, by the file's experiment or confidence
 
     def believed(self, estimate: Estimate) -> Estimate:
         errors, plddt = estimate.errors, estimate.plddt
@@ -179,6 +177,7 @@ class Refiner:
             [guide.coordinates for guide in (*guides, *self._witnesses())],
             self._known,
             self.target.surroundings,
+            self.target.vouched,
         )
         return self.dispatcher.map(lambda job: regularise(*job), with_generators(traces, rng), "Regularising")
 
