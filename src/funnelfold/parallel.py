@@ -2,20 +2,26 @@
 
 import os
 import signal
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import batched, chain, islice
+from math import ceil
+from queue import Empty, SimpleQueue
 from typing import Any, ClassVar
 
-from funnelfold.errors import InputError
+from funnelfold.errors import FunnelfoldError, InputError
 from funnelfold.progress import SILENT, Progress
 
 QUEUED_PER_WORKER = 8  # keeps workers busy behind one slow item, and memory constant
 BEFORE_PROCESSES = 200  # items
 BATCH = 8  # items sent to a process at once
 MOST_PROCESSES = 16  # each has its own Numba in memory, and one parent must feed them all
+PIECES_PER_WORKER = 4  # of a list of jobs; more would even out the ends, and cost more messages
+LOOK_AGAIN = 1  # seconds, for workers that have joined
 # The dispatcher owns all parallelism; BLAS would start a spinning thread for each core on import.
 ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
 
@@ -57,12 +63,48 @@ class _Worker:
         return [cls.function(item) for item in batch]
 
 
+class WorkersError(FunnelfoldError):
+    """The workers as a whole cannot go on, so no other job would fare better."""
+
+
+class WorkerDied:
+    """In place of the result of a job whose worker was killed or crashed."""
+
+
+def pack(content: object) -> bytes:
+    """A pickle, which may hold closures."""
+    import cloudpickle
+
+    return cloudpickle.dumps(content)
+
+
+class Workers(ABC):
+    """Other processes or machines. They serve one function at a time, which each receives once."""
+
+    @abstractmethod
+    def capacity(self) -> int:
+        """How many jobs of one core can run at once."""
+
+    @abstractmethod
+    def serving(self, function: Callable[[Any], Any]) -> AbstractContextManager[None]:
+        """Jobs that are still running at its end are abandoned."""
+
+    @abstractmethod
+    def start(self, item: Any, cores: int) -> Any:
+        """A future, or None if there is no room now."""
+
+    @abstractmethod
+    def finish(self, job: Any) -> Any:
+        """The result of a future that is done, or WorkerDied."""
+
+
 @dataclass(frozen=True)
 class Dispatcher:
-    """Runs independent jobs on threads and returns their results in order, whatever the thread count."""
+    """Runs independent jobs on threads or on `workers`. The results depend on neither's number."""
 
     threads: int = 1
     progress: Progress = SILENT
+    workers: Workers | None = None
 
     @classmethod
     def create(cls, threads: int | None, progress: Progress = SILENT) -> Dispatcher:
@@ -113,6 +155,56 @@ class Dispatcher:
             if task:
                 self.progress.update(task, len(results), len(items))
         return results
+
+    def spread[Item, Result](
+        self, function: Callable[[Item], Result], items: Sequence[Item], task: str = ""
+    ) -> list[Result]:
+        """`map` for jobs that are worth sending to the workers, if there are any. They share no state."""
+        if self.workers is None or not items:
+            return self.map(function, items, task)
+        size = ceil(len(items) / (PIECES_PER_WORKER * self.workers.capacity()))
+        results: dict[int, Result] = {}
+        progress = self.progress if task else SILENT
+        progress.update(task, 0, len(items))
+        pieces = batched(enumerate(items), size, strict=False)
+        for _, piece in self.as_finished(lambda jobs: {k: function(item) for k, item in jobs}, pieces):
+            if isinstance(piece, WorkerDied):
+                raise FunnelfoldError("The workers died on one job again and again; give them more memory.")
+            results |= piece
+            progress.update(task, len(results), len(items))
+        return [results[k] for k in range(len(items))]
+
+    def as_finished[Item, Result](
+        self,
+        function: Callable[[Item], Result],
+        items: Iterable[Item],
+        cores: Callable[[Item], int] = lambda _: 1,
+    ) -> Iterator[tuple[Item, Result | WorkerDied]]:
+        """Each item with its result from the workers, reading one item ahead of them.
+
+        A job whose worker dies is started once more.
+        """
+        workers, fresh = self.workers, ((item, False) for item in items)
+        assert workers is not None
+        waiting, done = deque(islice(fresh, 1)), SimpleQueue[Any]()
+        running: dict[Any, tuple[Item, bool]] = {}
+        finished: list[tuple[Item, Result | WorkerDied]] = []
+        with workers.serving(function):
+            while waiting or running or finished:
+                while waiting and (job := workers.start(waiting[0][0], cores(waiting[0][0]))) is not None:
+                    running[job] = waiting.popleft()
+                    job.add_done_callback(done.put)
+                    waiting.extend(() if waiting else islice(fresh, 1))
+                if finished:  # only now, so that no worker waits for the consumer
+                    yield finished.pop()
+                    continue
+                with suppress(Empty):
+                    job = done.get(timeout=LOOK_AGAIN)
+                    (item, again), result = running.pop(job), workers.finish(job)
+                    if isinstance(result, WorkerDied) and not again:
+                        waiting.appendleft((item, True))
+                    else:
+                        finished.append((item, result))
 
 
 SERIAL = Dispatcher()

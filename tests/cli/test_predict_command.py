@@ -131,7 +131,7 @@ def test_options_change_the_models(tmp_path, options):
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        (PEPTIDES + ">bad\nMKV*LA\n", (), "record 3 (bad), position 4"),
+        (">dna\nACGTACGTAC\n>bad\nMKV*LA\n", (), "record 2 (bad), position 4"),
         (">long\n" + "MKVL" * 700, (), "over the limit of 2500"),
         (PEPTIDES, ("--first-residue", 9995), "cannot hold residue numbers"),
         (PEPTIDES, ("--library", EXAMPLE), "not a library"),

@@ -39,8 +39,8 @@ def models_of(path: Path) -> Iterator[Model | Unreadable]:
         yield Unreadable(path, None, str(error))
 
 
-def refuse_if_all_failed(errors: Sequence[str | None]) -> None:
+def refuse_if_all_failed(errors: Sequence[str | None], things: str = "models") -> None:
     if all(errors):
         distinct = list(dict.fromkeys(map(str, errors)))
-        heading = [] if len(distinct) == 1 else [f"None of the {len(errors)} models can be used."]
+        heading = [] if len(distinct) == 1 else [f"None of the {len(errors)} {things} can be used."]
         raise InputError("\n  ".join(heading + distinct[:LISTED_ERRORS]))

@@ -1,27 +1,30 @@
 """Predicting every record of a FASTA file."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Generator, Sequence
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from pathlib import Path
 
-from funnelfold.api.inputs import NO_INPUTS, Inputs, TemplateFiles, describe_alignment, file_digest
-from funnelfold.api.loading import load_predictor
-from funnelfold.api.run_folder import RecordResult, RunFolder
+from funnelfold.api.batch import Batch, Job, Outcome, attempt, prepare
+from funnelfold.api.inputs import Inputs, TemplateFiles, file_digest
+from funnelfold.api.resumable import exclusive
+from funnelfold.api.run_folder import TABLE, RecordResult, RunFolder
+from funnelfold.cluster import Cluster
 from funnelfold.errors import FunnelfoldError, InputError
-from funnelfold.formats.fasta import read_sequences
+from funnelfold.formats.fasta import read_records
 from funnelfold.formats.pdb import check_pdb_labels
-from funnelfold.kernels import announcing_compilation
 from funnelfold.library.library import Library
 from funnelfold.parallel import Dispatcher
 from funnelfold.prediction.options import PredictOptions
 from funnelfold.prediction.pipeline import Predictor
-from funnelfold.prediction.survey import Survey
 from funnelfold.progress import SILENT, Progress
-from funnelfold.protein.domains import span_text
 from funnelfold.protein.msa import LONGEST_QUERY
 from funnelfold.protein.structure import ResidueLabels, SequenceRecord
-from funnelfold.templates.choice import hits_in
 
 DEFAULTS = PredictOptions()
+TABLE_WRITES = 100  # at most in a run, so that a record costs the same in a batch of any size
+TASK = "Predicting the records"
 
 
 def predict(
@@ -37,84 +40,90 @@ def predict(
     library: Path | str | None = None,
     overwrite: bool = False,
     threads: int | None = None,
+    scheduler: str | None = None,
     progress: Progress = SILENT,
 ) -> list[RecordResult]:
     """Write five ranked models of each record under `output`, and return a result for each.
 
     With several records, `msa`, `restraints` and `secondary` are folders with a file for each. `template` is
-    one or several structure files or results of HHsearch.
+    one or several structure files or results of HHsearch. `scheduler` is the address of a Dask cluster.
 
-    Bad input raises InputError before any computing. A record that fails later has its `error` set, and the
-    others go on. Called again with the same input and options, it does only what is left.
+    A record that is bad or fails has its `error` set, and the others go on. If none can be used, InputError
+    is raised before any computing. Called again with the same input and options, it does only what is left.
     """
     dispatcher = Dispatcher.create(threads, progress)
-    records = read_sequences(fasta, LONGEST_QUERY)
-    check_pdb_labels(
-        ResidueLabels.consecutive(max(len(each.sequence) for each in records), options.first_residue)
-    )
+    records, faults = read_records(fasta, LONGEST_QUERY)
+    longest = max(len(each.sequence) for each in records if each.name not in faults)
+    check_pdb_labels(ResidueLabels.consecutive(longest, options.first_residue))
     structures = Library.packaged() if library is None else Library.load(library)
     if options.contacts == "coevolution" and msa is None and database is None:
         raise InputError("Coevolution needs homologues; give an alignment (--msa) or a --database.")
     given = {"msa": msa, "restraints": restraints, "secondary": secondary}
-    inputs = Inputs.check(records, given, database, options.first_residue)
-    inputs = inputs.with_templates(records, template, structures)
-    origin = "packaged" if library is None else file_digest(library)
-    folder = RunFolder(Path(output), options, origin, inputs.digests())
-    folder.claim(records, overwrite, inputs.paths())
-    results = [
-        folder.finished(each) or RecordResult(each.name, len(each.sequence), "pending") for each in records
-    ]
-    pending = [index for index, result in enumerate(results) if result.status == "pending"]
-    if len(pending) < len(records):
-        progress.note(
-            f"{len(records) - len(pending)} of {len(records)} records were already done in {output}."
-        )
-    folder.write_table(results)
-    if pending:
-        predictor = load_predictor(options, structures, dispatcher)
-        with announcing_compilation(progress.note):
-            for index in pending:
-                record = records[index]
-                progress.note(
-                    f"{record.name}: {len(record.sequence)} residues, record {index + 1} of {len(records)}."
-                )
-                results[index] = predict_record(predictor, record, folder, inputs)
-                folder.write_table(results)
-    return results
+    inputs = Inputs.assign(records, given, database, options.first_residue)
+    inputs = inputs.assign_templates(records, template, structures)
+    inputs.check_any([each for each in records if each.name not in faults])
+    folder = RunFolder(Path(output), options, "packaged" if library is None else file_digest(library), inputs)
+    with ExitStack() as stack:
+        if scheduler is not None:
+            dispatcher = replace(
+                dispatcher, workers=stack.enter_context(Cluster.connect(scheduler, progress))
+            )
+        stack.enter_context(exclusive(folder.path))
+        folder.claim(records, overwrite)
+        return _run(Batch(folder, structures, dispatcher), records, inputs.faults | faults)
 
 
-def _describe_survey(survey: Survey, sequence: str, first_residue: int) -> Iterator[str]:
-    for lead in hits_in(survey.templates, "lead"):
-        span = span_text(slice(lead.query[0], lead.query[-1] + 1), first_residue)
-        yield f"template {lead.template.name} for residues {span}, {lead.identity(sequence):.0%} identical"
-    if len(survey.domains) > 1:
-        yield f"domains {survey.domains.text(first_residue)}"
-    if survey.regions:
-        yield "likely " + ", ".join(region.text(first_residue) for region in survey.regions)
+def predict_record(predictor: Predictor, record: SequenceRecord, folder: RunFolder) -> RecordResult:
+    """One record of a claimed folder, with a predictor of the caller's making."""
+    progress = predictor.dispatcher.progress
+    job = prepare(record, folder, predictor.dispatcher)
+    return _settle(attempt(predictor, job, progress.note) if isinstance(job, Job) else job, folder, progress)
 
 
-def predict_record(
-    predictor: Predictor, record: SequenceRecord, folder: RunFolder, inputs: Inputs = NO_INPUTS
-) -> RecordResult:
-    note = predictor.dispatcher.progress.note
-    for change in record.notes:
-        note(f"{record.name}: {change}")
-    try:
-        query = inputs.query(record, predictor.dispatcher)
-        for line in describe_alignment(query.msa) if query.msa else ():
-            note(f"{record.name}: {line}")
-        prediction = predictor.predict(query)
-        folder.write(record, prediction)
-    except (FunnelfoldError, MemoryError) as error:
-        cause = str(error) or "Out of memory."
-        note(f"{record.name} failed: {cause}")
-        return RecordResult(record.name, len(record.sequence), "failed", error=cause)
-    result = folder.finished(record)
-    assert result is not None
-    for line in _describe_survey(prediction.survey, record.sequence, predictor.options.first_residue):
-        note(f"{record.name}: {line}.")
-    if query.bounds:
-        met = query.bounds.measure(prediction.models[0].structure)[1]
-        note(f"{record.name}: the first model satisfies {met.sum()} of your {len(met)} restraints.")
-    note(f"{record.name}: {result.verdict} (pLDDT {result.plddt:.0f}, pTM {result.ptm:.2f}).")
+def _settle(outcome: Outcome, folder: RunFolder, progress: Progress) -> RecordResult:
+    record = outcome.record
+    for note in outcome.notes:
+        progress.note(note)
+    if outcome.error:
+        progress.note(f"{record.name} failed: {outcome.error}")
+        return RecordResult(record.name, len(record.sequence), "failed", error=outcome.error)
+    result = folder.publish(record, outcome.files)
+    progress.note(f"{record.name}: {result.verdict} (pLDDT {result.plddt:.0f}, pTM {result.ptm:.2f}).")
     return result
+
+
+def _outcomes(batch: Batch, pending: Sequence[SequenceRecord], alone: bool) -> Generator[Outcome]:
+    if batch.dispatcher.workers is None:
+        return batch.on_this_machine(pending)
+    return batch.one_by_one(pending) if alone or not pending else batch.on_cluster(pending)
+
+
+def _run(batch: Batch, records: list[SequenceRecord], faults: dict[str, str]) -> list[RecordResult]:
+    folder, progress = batch.folder, batch.dispatcher.progress
+    results = {
+        each.name: _settle(Outcome(each, error=faults[each.name]), folder, progress)
+        if each.name in faults
+        else folder.finished(each) or RecordResult(each.name, len(each.sequence), "pending")
+        for each in records
+    }
+    pending = [each for each in records if results[each.name].status == "pending"]
+    if done := sum(result.status == "done" for result in results.values()):
+        progress.note(f"{done} of {len(records)} records were already done in {folder.path}.")
+    folder.write_table(results.values())
+    counter = progress if len(pending) > 1 else SILENT
+    counter.update(TASK, 0, len(pending))
+    try:
+        with closing(_outcomes(batch, pending, alone=len(records) == 1)) as outcomes:
+            for count, outcome in enumerate(outcomes, 1):
+                results[outcome.record.name] = _settle(outcome, folder, progress)
+                counter.update(TASK, count, len(pending))
+                if count % math.ceil(len(records) / TABLE_WRITES) == 0:
+                    folder.write_table(results.values())
+    except BaseException:
+        with suppress(FunnelfoldError):  # a full disk must not hide the first cause
+            folder.write_table(results.values())
+        raise
+    folder.write_table(results.values())
+    if (failed := sum(result.status == "failed" for result in results.values())) and len(records) > 1:
+        progress.note(f"{failed} of {len(records)} records failed; {folder.path / TABLE} gives each cause.")
+    return list(results.values())

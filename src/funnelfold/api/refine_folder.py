@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from funnelfold import __version__
+from funnelfold.api.record_files import DEPENDENCIES, SUMMARY
 from funnelfold.api.resumable import claim, read_json, write_json
-from funnelfold.api.run_folder import DEPENDENCIES, SUMMARY, TABLE
+from funnelfold.api.run_folder import TABLE
 from funnelfold.api.starts import Start
 from funnelfold.formats.casp import casp_ts_text
 from funnelfold.formats.files import write_atomic

@@ -1,19 +1,24 @@
 """When an output folder may be resumed or replaced."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from funnelfold.errors import InputError
-from funnelfold.formats.files import write_atomic
+from funnelfold.formats.files import remove_partial, write_atomic, writing
 
 FORMAT_VERSION = 1
-RUN = "run.json"
+RUN, LOCK = "run.json", ".funnelfold.lock"
+
+
+def json_text(content: dict[str, Any]) -> str:
+    return json.dumps({"format": FORMAT_VERSION, **content}, indent=2) + "\n"
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:
-    write_atomic(path, json.dumps({"format": FORMAT_VERSION, **content}, indent=2) + "\n")
+    write_atomic(path, json_text(content))
 
 
 def read_json(path: Path) -> dict[str, Any] | None:
@@ -23,6 +28,33 @@ def read_json(path: Path) -> dict[str, Any] | None:
     except FileNotFoundError, NotADirectoryError, ValueError:
         return None
     return content if isinstance(content, dict) and content.get("format") == FORMAT_VERSION else None
+
+
+def _check_folder(path: Path) -> None:
+    if path.exists() and not path.is_dir():
+        raise InputError(f"{path} is a file, and the results need a folder there. Choose another -o.")
+
+
+@contextmanager
+def exclusive(folder: Path) -> Iterator[None]:
+    """Keep other runs out, and clear away what a killed one was writing. The lock ends with its process."""
+    from filelock import FileLock, Timeout
+
+    _check_folder(folder)
+    lock = FileLock(folder / LOCK, blocking=False)
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise InputError(
+                f"Another run is writing to {folder}. Let it end, or choose another -o."
+            ) from None
+    try:
+        remove_partial(folder)
+        yield
+    finally:
+        lock.release()
 
 
 def claim(
@@ -42,8 +74,7 @@ def claim(
     if earlier and not differences and not overwrite:
         return
     for parent in sorted({file.parent for file in ours}):
-        if parent.exists() and not parent.is_dir():
-            raise InputError(f"{parent} is a file, and the results need a folder there. Choose another -o.")
+        _check_folder(parent)
     present = [file for file in ours if file.exists()]
     if used := {file.resolve() for file in present} & {file.resolve() for file in inputs}:
         raise InputError(f"{min(used)} is an input, and the run would replace it. Choose another -o.")

@@ -1,37 +1,24 @@
-"""The output folder of `predict`: what it holds, and when it may be resumed or replaced."""
+"""The output folder of `predict`, and which of its results still hold. `record_files` makes them."""
 
 import hashlib
 import json
-import math
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
-from importlib.metadata import version
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from funnelfold import __version__
-from funnelfold.api import template_table
+from funnelfold.api.inputs import NO_INPUTS, PER_RECORD, Inputs
+from funnelfold.api.record_files import SUMMARY, Files, Origin, model_names, possible_names
+from funnelfold.api.resumable import RUN, claim, read_json, write_json
 from funnelfold.errors import InputError
-from funnelfold.formats.casp import casp_rr_text, casp_ts_text
-from funnelfold.formats.confidence import pae_text, residue_confidence_text
-from funnelfold.formats.files import write_atomic
-from funnelfold.formats.model_cif import modelcif_text
-from funnelfold.formats.msa import a3m_text
-from funnelfold.formats.pdb import atom_records, pdb_text
-from funnelfold.formats.restraints import satisfaction_text
+from funnelfold.formats.files import write_atomic, write_folder
 from funnelfold.formats.tables import tsv_text
-from funnelfold.prediction.modelling import MODELS
 from funnelfold.prediction.options import PredictOptions
-from funnelfold.prediction.pipeline import Prediction
-from funnelfold.protein.msa import Msa
-from funnelfold.protein.structure import SequenceRecord, Structure
-from funnelfold.protein.superposition import superpose
-from funnelfold.selection.confidence import LARGEST_ERROR
+from funnelfold.protein.structure import SequenceRecord
 
-FORMAT_VERSION = 1
-RUN, TABLE, SUMMARY = "run.json", "summary.tsv", "summary.json"
+TABLE = "summary.tsv"
 COLUMNS = "name", "length", "status", "plddt", "ptm", "verdict", "seconds", "error"
-DEPENDENCIES = "numba", "numpy", "torch"  # those whose version can change a model
+LISTED_RECORDS = 5
 
 
 @dataclass(frozen=True)
@@ -49,29 +36,6 @@ class RecordResult:
     models: tuple[Path, ...] = ()
 
 
-def _write_json(path: Path, content: dict[str, Any]) -> None:
-    write_atomic(path, json.dumps({"format": FORMAT_VERSION, **content}, indent=2) + "\n")
-
-
-def _read_json(path: Path) -> dict[str, Any] | None:
-    """None unless this is a file of ours, in the format that this version writes."""
-    try:
-        content = json.loads(path.read_bytes())
-    except FileNotFoundError, NotADirectoryError, ValueError:
-        return None
-    return content if isinstance(content, dict) and content.get("format") == FORMAT_VERSION else None
-
-
-def _alignment_summary(msa: Msa) -> dict[str, float]:
-    coverage = round(float(msa.coverage.mean()), 3)
-    return {
-        "rows": len(msa.rows),
-        "left_out": msa.left_out,
-        "depth": round(msa.depth, 1),
-        "coverage": coverage,
-    }
-
-
 def _upgraded(run: dict[str, Any], options: PredictOptions) -> dict[str, Any]:
     """An earlier release's run, which the command that started it resumes.
 
@@ -86,156 +50,83 @@ def _upgraded(run: dict[str, Any], options: PredictOptions) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class RunFolder:
+    """Every result of a record that run.json describes was made as run.json says."""
+
     path: Path
     options: PredictOptions
     library: str  # "packaged", or the SHA-256 of the user's
-    inputs: dict[str, str | None] = field(default_factory=dict)  # digests of the user's other files
+    inputs: Inputs = NO_INPUTS
 
-    def claim(self, records: Sequence[SequenceRecord], overwrite: bool, inputs: Sequence[Path] = ()) -> None:
+    def origin(self, name: str | None = None) -> Origin:
+        """Of one record's files, or of all."""
+        return {"library": self.library, **self.inputs.digests(name)}
+
+    def claim(self, records: Sequence[SequenceRecord], overwrite: bool) -> None:
         """Start or resume a run. Only files that the run would write can stand in its way, or be removed."""
         text = json.dumps([(record.name, record.sequence) for record in records])
         run = {
             "sequences": hashlib.sha256(text.encode()).hexdigest(),
-            "library": self.library,
-            **self.inputs,
+            **self.origin(),
             **asdict(self.options),
         }
-        earlier = _read_json(self.path / RUN)
-        if earlier:
+        earlier = read_json(self.path / RUN)
+        if earlier and not overwrite:
             earlier = _upgraded(earlier, self.options)
-        differences = [key for key in run if earlier and earlier.get(key) != run[key]]
-        if earlier and not differences and not overwrite:
-            return
-        for folder in (self.path, *(self.path / record.name for record in records)):
-            if folder.exists() and not folder.is_dir():
-                raise InputError(
-                    f"{folder} is a file, and the results need a folder there. Choose another -o."
-                )
-        ours = [
-            self.path / RUN,
-            self.path / TABLE,
-            *(file for each in records for file in self._files(each.name)),
-        ]
-        present = [file for file in ours if file.exists()]
-        if used := {file.resolve() for file in present} & {file.resolve() for file in inputs}:
-            raise InputError(f"{min(used)} is an input, and the run would replace it. Choose another -o.")
-        if present and not overwrite:
-            cause = (
-                f"holds a run that differs in {', '.join(differences)}"
-                if earlier
-                else f"already holds {present[0]}"
-            )
-            raise InputError(f"{self.path} {cause}. Choose another folder, or replace it with --overwrite.")
-        for file in present:
-            file.unlink()
-        _write_json(self.path / RUN, run)
+            differences = {key for key in run if earlier.get(key) != run[key]}
+            if not differences:
+                return
+            if differences <= {"sequences", *PER_RECORD} and self._is_edited_batch(records):
+                write_json(self.path / RUN, run)
+                return
+        files = [self.path / TABLE, *(file for record in records for file in self._files(record.name))]
+        claim(self.path, run, files, overwrite, self.inputs.paths(), earlier)
 
-    def _models(self, name: str) -> list[Path]:
-        return [self.path / name / f"{name}_rank{rank}.pdb" for rank in range(1, MODELS + 1)]
+    def _is_edited_batch(self, records: Sequence[SequenceRecord]) -> bool:
+        """Whether records were only added, dropped, moved or mended, so that every result still holds."""
+        kept, changed = 0, {}
+        for record in records:
+            if summary := read_json(self.path / record.name / SUMMARY):
+                if "inputs" not in summary:  # before 0.4.0, only run.json knew them
+                    return False
+                made = {"sequences": summary["sequence"], **summary["inputs"], **summary["options"]}
+                now = {"sequences": record.sequence, **self.origin(record.name), **asdict(self.options)}
+                if differences := [key for key in now if made.get(key) != now[key]]:
+                    changed[record.name] = f"{record.name} differs in {', '.join(differences)}"
+                kept += 1
+            elif (self.path / record.name).is_file() or any(map(Path.exists, self._files(record.name))):
+                return False
+        if changed:
+            listed = "; ".join(list(changed.values())[:LISTED_RECORDS])
+            raise InputError(
+                f"{self.path} holds results from other input for {len(changed)} of the records: {listed}. "
+                "Remove their folders to predict only them again, choose another -o, or start afresh with "
+                "--overwrite."
+            )
+        return kept > 0 or not any(self.path.glob(f"*/{SUMMARY}"))
 
     def _files(self, name: str) -> list[Path]:
-        """All that a record can have. The summary, which marks the rest as whole, is removed first."""
-        endings = ".rr", ".ts", "_decoys.pdb", "_decoys.tsv", "_rank1_pae.json", "_confidence.tsv"
-        others = (
-            SUMMARY,
-            *(name + ending for ending in (*endings, "_satisfied.tsv", "_found.a3m", "_templates.tsv")),
-        )
-        models = [model.with_suffix(suffix) for model in self._models(name) for suffix in (".pdb", ".cif")]
-        return [self.path / name / file for file in others] + models
+        folder = self.path / name
+        return [folder / file for file in possible_names(name)] if folder.exists() else []
 
     def finished(self, record: SequenceRecord) -> RecordResult | None:
-        summary, models = _read_json(self.path / record.name / SUMMARY), self._models(record.name)
-        if summary is None or not all(model.exists() for model in models):
+        folder = self.path / record.name
+        summary, models = (
+            read_json(folder / SUMMARY),
+            tuple(folder / name for name in model_names(record.name)),
+        )
+        if summary is None or summary.get("sequence") != record.sequence or not all(map(Path.exists, models)):
             return None
         first = summary["models"][0]
         figures = first["plddt"], first["ptm"], first["verdict"], summary["seconds"]["total"]
-        return RecordResult(record.name, len(record.sequence), "done", *figures, models=tuple(models))
+        return RecordResult(record.name, len(record.sequence), "done", *figures, models=models)
 
-    def write(self, record: SequenceRecord, prediction: Prediction) -> None:
-        name, folder = record.name, self.path / record.name
-        structures = [model.structure for model in prediction.models]
-        for rank, (path, model) in enumerate(zip(self._models(name), prediction.models, strict=True), 1):
-            title = f"{name}, model {rank}"
-            write_atomic(path, pdb_text(model.structure, title))
-            write_atomic(
-                path.with_suffix(".cif"),
-                modelcif_text(model.structure, path.stem, title, model.confidence.ptm),
-            )
-        write_atomic(
-            folder / f"{name}.ts", casp_ts_text(name, structures, template_table.casp_parents(prediction))
-        )
-        self._write_confidence(name, prediction)
-        if (contacts := prediction.survey.evidence.contacts) is not None:
-            write_atomic(
-                folder / f"{name}.rr",
-                casp_rr_text(name, record.sequence, contacts, structures[0].labels),
-            )
-        if bounds := prediction.query.bounds:
-            write_atomic(folder / f"{name}_satisfied.tsv", satisfaction_text(bounds, structures))
-        if self.inputs.get("database") and prediction.query.msa:
-            write_atomic(folder / f"{name}_found.a3m", a3m_text(name, prediction.query.msa))
-        if rows := template_table.template_rows(prediction, self.options.first_residue):
-            write_atomic(folder / f"{name}_templates.tsv", tsv_text(template_table.COLUMNS, rows))
-        if self.options.keep_decoys:
-            self._write_decoys(name, prediction)
-        _write_json(folder / SUMMARY, self._summary(record, prediction))
+    def publish(self, record: SequenceRecord, files: Files) -> RecordResult:
+        for leftover in self._files(record.name):
+            leftover.unlink(missing_ok=True)
+        write_folder(self.path / record.name, files, last=SUMMARY)
+        result = self.finished(record)
+        assert result is not None
+        return result
 
-    def _write_confidence(self, name: str, prediction: Prediction) -> None:
-        pae = prediction.models[0].confidence.pae
-        assert pae is not None
-        write_atomic(self.path / name / f"{name}_rank1_pae.json", pae_text(pae, LARGEST_ERROR))
-        residues = [(x.structure, x.confidence.plddt, x.confidence.errors) for x in prediction.models]
-        write_atomic(self.path / name / f"{name}_confidence.tsv", residue_confidence_text(residues))
-
-    def _write_decoys(self, name: str, prediction: Prediction) -> None:
-        ensemble, first = prediction.ensemble, prediction.models[0].structure
-        models, rows = [], []
-        for number, index in enumerate(ensemble.energies.argsort(kind="stable").tolist(), 1):
-            decoy, refined = ensemble.structure(index), ensemble.refined.get(index)
-            placed = Structure(
-                decoy.sequence, superpose(decoy.ca, first.ca).apply(decoy.coordinates), first.labels
-            )
-            models.append("\n".join([f"MODEL     {number:4d}", *atom_records(placed), "ENDMDL\n"]))
-            energies = {
-                "coarse_energy": ensemble.decoys[index].energy,
-                "energy": refined.energy if refined else math.nan,
-            }
-            rows.append({"model": number} | {key: round(value, 2) for key, value in energies.items()})
-        write_atomic(self.path / name / f"{name}_decoys.pdb", "".join(models) + "END\n")
-        write_atomic(self.path / name / f"{name}_decoys.tsv", tsv_text(list(rows[0]), rows))
-
-    def _summary(self, record: SequenceRecord, prediction: Prediction) -> dict[str, Any]:
-        msa, bounds = prediction.query.msa, prediction.query.bounds
-        survey, first = prediction.survey, self.options.first_residue
-        seconds = prediction.seconds | {"total": sum(prediction.seconds.values())}
-        return {
-            **asdict(record),
-            "options": asdict(self.options),
-            "versions": {"funnelfold": __version__} | {name: version(name) for name in DEPENDENCIES},
-            "evidence": {
-                "language_model": self.options.language_model,
-                "contacts": survey.evidence.used,
-                "alignment": msa and _alignment_summary(msa),
-                **prediction.restraints,
-                "library": self.library,
-                "templates": [hit.template.name for hit in survey.used],
-            },
-            "domains": survey.domains.text(first),
-            "regions": [region.text(first) for region in survey.regions],
-            "decoys": len(prediction.ensemble.decoys),
-            "models": [
-                {
-                    "file": path.name,
-                    "plddt": round(float(model.confidence.plddt.mean()), 1),
-                    "ptm": round(model.confidence.ptm, 3),
-                    "verdict": model.confidence.verdict,
-                    "energy": round(float(model.energy), 2),
-                }
-                | ({"satisfied": int(bounds.measure(model.structure)[1].sum())} if bounds else {})
-                for path, model in zip(self._models(record.name), prediction.models, strict=True)
-            ],
-            "seconds": {step: round(value, 2) for step, value in seconds.items()},
-        }
-
-    def write_table(self, results: Sequence[RecordResult]) -> None:
+    def write_table(self, results: Iterable[RecordResult]) -> None:
         write_atomic(self.path / TABLE, tsv_text(COLUMNS, map(vars, results)))

@@ -67,6 +67,9 @@ class Predict:
     seed: Annotated[int, Option(min=0, help="The same seed gives the same models.")] = PredictOptions.seed
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier run in OUT.")] = False
     threads: Threads = None
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="A Dask scheduler of yours, whose workers do the work.")
+    ] = None
 
     def __post_init__(self) -> None:
         from funnelfold.api.predict import predict
@@ -88,6 +91,7 @@ class Predict:
                 library=self.library,
                 overwrite=self.overwrite,
                 threads=self.threads,
+                scheduler=self.scheduler,
                 progress=progress,
             )
         if any(result.error for result in results):

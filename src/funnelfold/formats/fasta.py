@@ -38,11 +38,22 @@ class RecordError(Exception):
 
 def read_sequences(path: Path | str, longest: int | None = None) -> list[SequenceRecord]:
     """Every record of a FASTA file, or its one bare sequence. Any bad record refuses the file."""
+    records, faults = read_records(path, longest)
+    if faults:
+        raise _refusal(path, faults)
+    return records
+
+
+def read_records(path: Path | str, longest: int | None = None) -> tuple[list[SequenceRecord], dict[str, str]]:
+    """Every record, and by name the faults of the bad ones, which hold their letters as they are.
+
+    A file with no good record is refused.
+    """
     path = Path(path)
     text = read_text(path, LARGEST_FILE)
     if "\0" in text:
         raise InputError(f"{path}: not plain text; save it as FASTA in UTF-8.")
-    records, faults, names = [], [], UniqueNames()
+    records, faults, names = [], {}, UniqueNames()
     entries = list(_entries(text))
     for number, (header, lines) in enumerate(entries, 1):
         fallback = path.name.partition(".")[0] if header is None else f"record_{number}"
@@ -51,16 +62,22 @@ def read_sequences(path: Path | str, longest: int | None = None) -> list[Sequenc
             if header is None:
                 _check_bare(lines, alone=len(entries) == 1)
             sequence, notes = clean_sequence(lines, longest)
-            records.append(SequenceRecord(name, sequence, header or "", notes))
         except RecordError as fault:
-            faults.append(f"record {number} ({name}), {fault}.")
+            sequence, notes = re.sub("[^A-Za-z]+", "", "".join(lines)), ()
+            faults[name] = f"record {number} ({name}), {fault}."
+        records.append(SequenceRecord(name, sequence, header or "", notes))
     if not entries:
         raise InputError(f"{path}: holds no sequence.")
+    if len(faults) == len(records):
+        raise _refusal(path, faults)
+    return records, faults
+
+
+def _refusal(path: Path | str, faults: dict[str, str]) -> InputError:
+    listed = list(faults.values())[:LISTED_FAULTS]
     if len(faults) > LISTED_FAULTS:
-        faults[LISTED_FAULTS:] = [f"and {len(faults) - LISTED_FAULTS} more bad records."]
-    if faults:
-        raise InputError(f"{path}:" + (" " if len(faults) == 1 else "\n  ") + "\n  ".join(faults))
-    return records
+        listed.append(f"and {len(faults) - LISTED_FAULTS} more bad records.")
+    return InputError(f"{path}:" + (" " if len(faults) == 1 else "\n  ") + "\n  ".join(listed))
 
 
 def _entries(text: str) -> Iterator[tuple[str | None, list[str]]]:

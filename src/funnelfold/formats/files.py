@@ -1,18 +1,21 @@
 """Opening users' text files, and writing ours so that no reader ever sees half of one."""
 
+import errno
 import gzip
 import io
+import os
 import re
+import shutil
 import unicodedata
 import uuid
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
-from funnelfold.errors import InputError
+from funnelfold.errors import FunnelfoldError, InputError
 
 GZIP_MAGIC = b"\x1f\x8b"
 MEGABYTE = 2**20
@@ -45,21 +48,73 @@ def read_text(path: Path, megabytes: int) -> str:
 
 
 @contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Report a failure to write under the name that the user knows."""
+    try:
+        yield
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        remedy = " Make room and run the command again; what is finished is kept." if full else ""
+        raise FunnelfoldError(f"{path}: cannot be written: {error.strerror}.{remedy}") from None
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+@contextmanager
+def _beside(path: Path) -> Iterator[Path]:
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield partial
+        finally:
+            _remove(partial)
+
+
+def remove_partial(folder: Path) -> None:
+    """What a killed process left. Nobody else may be writing there."""
+    for path in folder.glob(f".{'[0-9a-f]' * 32}.partial"):
+        _remove(path)
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A new name beside `path` to write to. It replaces `path` only if the block ends well."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
+    with _beside(path) as partial:
         yield partial
         partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+
+
+def _encoded(content: str | bytes) -> bytes:
+    return content.encode(errors="replace") if isinstance(content, str) else content
 
 
 def write_atomic(path: Path, content: str | bytes) -> None:
     """Create or replace a file in one step, making its folder if need be."""
     with replacing(path) as partial:
-        partial.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+        partial.write_bytes(_encoded(content))
+
+
+def write_folder(path: Path, files: Mapping[str, str | bytes], last: str) -> None:
+    """A new folder appears whole, with its files on the disk. An existing one gets `last` after the rest."""
+    with _beside(path) as partial:
+        partial.mkdir()
+        for name, content in files.items():
+            (partial / name).write_bytes(_encoded(content))
+        for name in files:
+            with (partial / name).open("ab") as file:
+                os.fsync(file)
+        if not path.exists():
+            partial.rename(path)
+            return
+        remove_partial(path)
+        for name in sorted(files, key=lambda name: name == last):
+            (partial / name).replace(path / name)
 
 
 class UniqueNames:

@@ -73,7 +73,7 @@ def _sample(
             torsions = decoy.torsions
         return decoy
 
-    return dispatcher.map(run, generators, task)
+    return dispatcher.spread(run, generators, task)
 
 
 def sample_decoys(

@@ -59,7 +59,7 @@ class Modeller:
         assembler = Assembler(problem, units, pieces)
         decoys = assembler.combine(plan.combinations, plan.assemblies, rng, dispatcher)
         if guided and problem.descent:
-            decoys = dispatcher.map(
+            decoys = dispatcher.spread(
                 problem.descent.settle, [x.torsions for x in decoys], "Settling the assemblies"
             )
         ensemble = Ensemble(problem.sequence, decoys, assembler.witnesses(rng, dispatcher))

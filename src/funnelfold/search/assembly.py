@@ -150,13 +150,13 @@ class Assembler:
     def combine(self, count: int, kept: int, rng: np.random.Generator, dispatcher: Dispatcher) -> list[Decoy]:
         """Try about `count` combinations, and return the best of each of the `kept` best lineages."""
         _, size = self._models, max(count // GENERATIONS, kept)
-        lineages = dispatcher.map(
+        lineages = dispatcher.spread(
             lambda own: self._fresh(self._drawn(own), own), rng.spawn(size), "Assembling domains"
         )
         for _generation in range(1, GENERATIONS):
             parents = sorted(lineages, key=lambda each: each.energy)[: max(size // OFFSPRING, kept)]
             jobs = with_generators([parents[k % len(parents)] for k in range(size)], rng)
-            children = dispatcher.map(lambda job: self._child(*job), jobs)
+            children = dispatcher.spread(lambda job: self._child(*job), jobs)
             lineages = [min(children[k :: len(parents)], key=lambda x: x.energy) for k in range(len(parents))]
         return [replace(x.joined, energy=x.energy) for x in sorted(lineages, key=lambda x: x.energy)[:kept]]
 
@@ -171,4 +171,4 @@ class Assembler:
             return best.joined
 
         count = min(WITNESSES, *(len(piece.independent) for piece in self.pieces))
-        return dispatcher.map(witness, with_generators(range(count), rng))
+        return dispatcher.spread(witness, with_generators(range(count), rng))

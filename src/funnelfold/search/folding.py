@@ -84,7 +84,7 @@ def refine_decoys(
 ) -> Ensemble:
     """The ensemble, with these decoys repacked and briefly minimised."""
     restraints = all_atom_restraints(problem)
-    refined = dispatcher.map(
+    refined = dispatcher.spread(
         lambda job: refine_briefly(ensemble.structure(job[0]), job[1], restraints),
         with_generators(chosen, rng),
         "Scoring with all atoms",
@@ -101,7 +101,7 @@ def relax_decoys(
     dispatcher: Dispatcher,
 ) -> dict[int, Refined]:
     restraints = all_atom_restraints(problem)
-    relaxed = dispatcher.map(
+    relaxed = dispatcher.spread(
         lambda job: relax(ensemble.structure(job[0]), job[1], restraints, repeats),
         with_generators(chosen, rng),
         "Relaxing the best",

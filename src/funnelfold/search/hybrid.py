@@ -89,13 +89,13 @@ def hybrid_search(
 ) -> Ensemble:
     breeder = _Breeder(problem, [prepare_stage(problem, k, budget.length) for k in range(len(STAGES))])
     factor = 1 if problem.descent else UNGUIDED_RUNS
-    founders = dispatcher.map(breeder.founder, rng.spawn(factor * budget.founders), "Folding")
+    founders = dispatcher.spread(breeder.founder, rng.spawn(factor * budget.founders), "Folding")
     population, lowest = list(founders), [min(decoy.energy for decoy in founders)]
     for number in range(1, budget.rounds + 1):
         parents = choose_parents(population, factor * budget.runs)
         jobs, task = with_generators(parents, rng), f"Folding, round {number} of at most {budget.rounds}"
         for parent, decoy in zip(
-            parents, dispatcher.map(partial(breeder.run, population), jobs, task), strict=True
+            parents, dispatcher.spread(partial(breeder.run, population), jobs, task), strict=True
         ):
             if parent is None:
                 population.append(decoy)
@@ -109,6 +109,8 @@ def hybrid_search(
     population.sort(key=lambda decoy: decoy.energy)
     best = population[: budget.refined]
     if problem.descent:
-        population[: len(best)] = dispatcher.map(problem.descent.polish, [decoy.torsions for decoy in best])
+        population[: len(best)] = dispatcher.spread(
+            problem.descent.polish, [decoy.torsions for decoy in best]
+        )
     ensemble = Ensemble(problem.sequence, population, founders)
     return refine_decoys(problem, ensemble, list(range(len(best))), rng, dispatcher)

@@ -178,4 +178,4 @@ def run_stage(
 ) -> list[Decoy]:
     """Take each start through one stage."""
     run, task = prepare_stage(problem, number, length), f"Folding, stage {number + 1} of {len(STAGES)}"
-    return dispatcher.map(lambda job: run(*job), with_generators(starts, rng), task)
+    return dispatcher.spread(lambda job: run(*job), with_generators(starts, rng), task)
