@@ -21,7 +21,8 @@ WIDEST_FEATURE = 4.0  # standard deviations; nothing is extrapolated beyond what
 
 MOST_PEERS = 40  # models that each is compared with
 PEER_SPREAD = 8.0  # GDT_TS by which a peer must seem better to count e times as much
-CONSENSUS_SHARE, HALF_SHARE_AT = 0.5, 3  # of the final estimate; and the peers that give half of that
+OWN_SHARE = 0.5  # of the final estimate, that sure evidence keeps against any number of peers
+HALF_SHARE_AT = 3  # peers that get half of the rest
 
 
 def scaled_perceptron(weights: Weights, features: Array) -> Array:
@@ -79,9 +80,8 @@ def _beside(trace: Floats, peer: Floats) -> tuple[float, Array]:
     if np.isfinite(trace[:, 0] + peer[:, 0]).sum() < 3:
         return 0.0, np.full(len(trace), np.nan)
     found = gdt(trace, peer)
-    return found.ts * np.isfinite(peer[:, 0]).sum() / 100, np.linalg.norm(
-        found.frame.apply(trace) - peer, axis=1
-    )
+    distances = np.linalg.norm(found.frame.apply(trace) - peer, axis=1)
+    return found.ts * np.isfinite(peer[:, 0]).sum() / 100, distances
 
 
 def consult_peers(
@@ -89,13 +89,14 @@ def consult_peers(
     alone: NDArray[np.floating],
     errors: Sequence[Array],
     length: int,
+    trust: float,
     dispatcher: Dispatcher,
 ) -> list[Standing]:
     """Weigh each model's own quality and errors with its likeness to the others, the better ones most.
 
-    Traces and errors run over one sequence, with NaN for an absent residue; `length` of its
-    residues count. Of many models, some of every
-    quality stand for all.
+    Traces and errors run over one sequence, with NaN for an absent residue; `length` of its residues count.
+    As the `trust` in the evidence falls from 1 to 0, this becomes the plain consensus. Of many models, some
+    of every quality stand for all.
     """
     spaced = np.linspace(0, len(traces) - 1, min(len(traces), MOST_PEERS)).round().astype(int)
     panel = np.argsort(-alone, kind="stable")[spaced]
@@ -105,10 +106,8 @@ def consult_peers(
             return Standing(float(alone[k]), None, errors[k])
         scores, distances = map(np.array, zip(*(_beside(traces[k], traces[x]) for x in peers), strict=True))
         scores = 100 * scores / length
-        weights, share = (
-            softmax(alone[peers] / PEER_SPREAD),
-            CONSENSUS_SHARE * len(peers) / (len(peers) + HALF_SHARE_AT),
-        )
+        weights = softmax(trust * alone[peers] / PEER_SPREAD)
+        share = (1 - trust * OWN_SHARE) * len(peers) / (len(peers) + HALF_SHARE_AT)
         seen = weights @ np.log(np.where(np.isnan(distances), errors[k], np.hypot(distances, LEAST_ERROR)))
         quality = (1 - share) * alone[k] + share * weights @ scores
         return Standing(float(quality), float(scores.mean()), errors[k] ** (1 - share) * np.exp(share * seen))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from funnelfold.energy.prosa import prosa_energy
 from funnelfold.parallel import Dispatcher
 from funnelfold.protein.vectors import Array
+from funnelfold.scores.rigid import gdt
 from funnelfold.selection.clusters import cluster_decoys
 from funnelfold.selection.quality import Estimate, consult_peers, estimate_quality
 from funnelfold.selection.quality_models import SHORTEST_MODEL
@@ -60,7 +62,8 @@ def judge_models(
         _spread_out(estimate.errors, model, length)
         for model, (estimate, _) in zip(models, alone, strict=True)
     ]
-    standings = consult_peers(list(traces), singles, errors, int(counted.sum()), dispatcher)
+    trust = float(np.mean([gdt(a.ca, b.ca).ts for a, b in combinations(expectation.witnesses, 2)])) / 100
+    standings = consult_peers(list(traces), singles, errors, int(counted.sum()), trust, dispatcher)
     order = np.argsort([-standing.quality for standing in standings], kind="stable")
     ranks, clusters = order.argsort(), _clusters(traces[order])
     judgements = []
