@@ -24,6 +24,8 @@ _PUBLIC = {
     "MrOptions": "api.mr",
     "assess": "api.assess",
     "AssessOptions": "assessment.options",
+    "ablate": "api.ablate",
+    "AblateOptions": "assessment.ablation.options",
     "build_library": "api.library",
     "download": "api.download",
     "Progress": "progress",

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from funnelfold import __version__
-from funnelfold.api.assess_folder import AssessFolder
+from funnelfold.api.assess_folder import AssessFolder, write_tables
 from funnelfold.api.assess_inputs import RoundInputs, digest
 from funnelfold.api.model_files import Paths, listed
 from funnelfold.assessment.options import AssessOptions
@@ -157,5 +157,5 @@ def assess(
         page = _page(kind, result) if report else None
         if not must_score:  # only now, so that refused tables cost no earlier result
             _claim(folder, rounds, report, overwrite)
-        folder.write(result, page)
+        write_tables(folder.path, result.tables, page)
     return result

@@ -1,13 +1,15 @@
 """The output folder of `assess`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pandas import DataFrame
+
 from funnelfold.api.resumable import claim, read_json, write_json
 from funnelfold.assessment import prediction, refinement
-from funnelfold.assessment.result import Assessment, plain_rows
+from funnelfold.assessment.result import plain_rows
 from funnelfold.formats.files import write_atomic
 from funnelfold.formats.tables import tsv_text
 
@@ -37,8 +39,9 @@ class AssessFolder:
     def keep(self, key: str, scored: dict[str, Any]) -> None:
         write_json(self._scored(key), scored)
 
-    def write(self, result: Assessment, page: str | None) -> None:
-        for name, table in result.tables.items():
-            write_atomic(self.path / f"{name}.tsv", tsv_text(list(table), plain_rows(table)))
-        if page is not None:
-            write_atomic(self.path / REPORT, page)
+
+def write_tables(folder: Path, tables: Mapping[str, DataFrame], page: str | None) -> None:
+    for name, table in tables.items():
+        write_atomic(folder / f"{name}.tsv", tsv_text(list(table), plain_rows(table)))
+    if page is not None:
+        write_atomic(folder / REPORT, page)

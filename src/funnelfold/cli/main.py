@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from funnelfold import __version__
+from funnelfold.cli.ablate import Ablate
 from funnelfold.cli.assess import assess
 from funnelfold.cli.contacts import Contacts
 from funnelfold.cli.domains import domains
@@ -20,6 +21,7 @@ from funnelfold.cli.predict import Predict
 from funnelfold.cli.rank import Rank
 from funnelfold.cli.refine import Refine
 from funnelfold.cli.score import Score
+from funnelfold.cli.serve import Serve
 from funnelfold.parallel import ONE_BLAS_THREAD
 
 COLLECT_AFTER = 200_000  # new objects
@@ -35,7 +37,9 @@ app.command("score")(Score)
 app.command("noe")(Noe)
 app.command("mr")(Mr)
 app.add_typer(assess, name="assess")
+app.command("ablate")(Ablate)
 app.command()(download)
+app.command("serve")(Serve)
 app.add_typer(library, name="library")
 
 

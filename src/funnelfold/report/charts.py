@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from pandas import DataFrame, Series
@@ -20,19 +21,24 @@ LONGEST_LABEL = 24
 BINS = 36
 TAILS = 0.02, 0.995  # quantiles; what lies beyond is gathered into the end bins. Rare gains matter most
 MOST_NUMBERED = 16  # rows of a heat map whose cells show their values
+MOST_SLANTED = 24  # columns of one whose names have room at a slant
 _DIVERGING = LinearSegmentedColormap.from_list("", [WORSE, "#f7f7f7", BETTER]).with_extremes(bad="0.85")
 _MARKS = ("o", BETTER, 34), ("D", WORSE, 16), ("s", NEUTRAL, 40), ("|", INK, 70), ("x", "#00896b", 22)
 
 
-def label(name: object) -> str:
+def label(name: object, longest: int | None = LONGEST_LABEL) -> str:
     """A long name loses its middle, since names tend to differ at their ends."""
-    text, half = printable(str(name)), LONGEST_LABEL // 2
-    return text if len(text) <= LONGEST_LABEL else f"{text[:half]}…{text[1 - half :]}"
+    text = printable(str(name))
+    if longest is None or len(text) <= longest:
+        return text
+    return f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
 
 
-def _rows(names: Iterable[object], titles: Sequence[str], row: float = ROW) -> tuple[Figure, list[Axes]]:
+def row_panels(
+    names: Iterable[object], titles: Sequence[str], row: float = ROW, longest: int | None = LONGEST_LABEL
+) -> tuple[Figure, list[Axes]]:
     """Panels side by side with a row for each name, the first at the top."""
-    labels = list(map(label, names))
+    labels = [label(name, longest) for name in names]
     figure = Figure((WIDTH, 1.25 + row * len(labels)))
     panels = list(figure.subplots(1, len(titles), squeeze=False)[0])
     for axes, title in zip(panels, titles, strict=True):
@@ -43,11 +49,11 @@ def _rows(names: Iterable[object], titles: Sequence[str], row: float = ROW) -> t
     return figure, panels
 
 
-def _guides(axes: Axes, count: int) -> None:
+def guides(axes: Axes, count: int) -> None:
     axes.hlines(range(count), 0, 1, "0.92", lw=0.6, transform=axes.get_yaxis_transform(), zorder=0)
 
 
-def _keys(figure: Figure, handles: Sequence[Line2D] | None = None) -> None:
+def keys(figure: Figure, handles: Sequence[Line2D] | None = None) -> None:
     found = handles or figure.axes[0].get_legend_handles_labels()[0]
     figure.legend(handles=found, loc="outside upper center", ncols=len(found))
 
@@ -58,7 +64,7 @@ def _key(text: str, colour: str, marker: str = "o") -> Line2D:
 
 def distributions(rows: Mapping[str, DataFrame], titles: Mapping[str, str], axis: str, row: float) -> Figure:
     """A histogram of changes for each row and each column in `titles`, with the percentages down and up."""
-    figure, panels = _rows(rows, list(titles.values()), row)
+    figure, panels = row_panels(rows, list(titles.values()), row)
     for axes, column in zip(panels, titles, strict=True):
         samples = [each[column].dropna().to_numpy() for each in rows.values()]
         low, high = np.quantile(np.concatenate([[0], *samples]), TAILS)
@@ -96,20 +102,20 @@ def distributions(rows: Mapping[str, DataFrame], titles: Mapping[str, str], axis
 
 def verdicts(values: DataFrame, found: DataFrame, sizes: Series, axis: str, reach: float) -> Figure:
     """A panel for each column of margins, coloured by the verdicts `found`. Areas follow `sizes`."""
-    figure, panels = _rows(values.index, list(values))
+    figure, panels = row_panels(values.index, list(values))
     areas, places = 60 * sizes.to_numpy() / sizes.max(), np.arange(len(values))
     for axes, column in zip(panels, values, strict=True):
         x, words = values[column].to_numpy(), found[column].to_numpy()
         colours = np.select([words == "better", words == "worse"], [BETTER, WORSE], NEUTRAL)
-        for shown, marker in ((abs(x) <= reach, "o"), (x < -reach, "<"), (x > reach, ">")):
-            at = x[shown].clip(-reach, reach)
-            size = areas[shown].clip(8) if marker == "o" else 40
-            axes.scatter(at, places[shown], size, colours[shown].tolist(), marker=marker, linewidths=0)
-        _guides(axes, len(values))
+        for kept, marker in ((abs(x) <= reach, "o"), (x < -reach, "<"), (x > reach, ">")):
+            at = x[kept].clip(-reach, reach)
+            size = areas[kept].clip(8) if marker == "o" else 40
+            axes.scatter(at, places[kept], size, colours[kept].tolist(), marker=marker, linewidths=0)
+        guides(axes, len(values))
         axes.axvline(0, color=INK, lw=0.6, zorder=0)
         axes.set(xlim=(-1.12 * reach, 1.12 * reach), xticks=np.linspace(-reach, reach, 5))
-    keys = [_key("Significantly better", BETTER), _key("Significantly worse", WORSE)]
-    _keys(figure, [*keys, _key("Indistinguishable", NEUTRAL), _key("Off the scale", INK, "<")])
+    shown = [_key("Significantly better", BETTER), _key("Significantly worse", WORSE)]
+    keys(figure, [*shown, _key("Indistinguishable", NEUTRAL), _key("Off the scale", INK, "<")])
     figure.supxlabel(axis, size=9)
     return figure
 
@@ -117,7 +123,7 @@ def verdicts(values: DataFrame, found: DataFrame, sizes: Series, axis: str, reac
 def marks(panels: Mapping[str, DataFrame], axis: str, zero: bool = False) -> Figure:
     """A panel for each table, all with the same rows, and a kind of mark for each of up to five columns."""
     first = next(iter(panels.values()))
-    figure, drawn = _rows(first.index, list(panels))
+    figure, drawn = row_panels(first.index, list(panels))
     for axes, table in zip(drawn, panels.values(), strict=True):
         for order, (column, (marker, colour, size)) in enumerate(zip(table, _MARKS, strict=False)):
             values = table[column].reindex(first.index).astype(float)
@@ -130,23 +136,23 @@ def marks(panels: Mapping[str, DataFrame], axis: str, zero: bool = False) -> Fig
                 label=column,
                 zorder=1 if colour == NEUTRAL else 2 + order,
             )
-        _guides(axes, len(first))
+        guides(axes, len(first))
         axes.set_xlabel(axis)
         if zero:
             axes.axvline(0, color=INK, lw=0.6, zorder=0)
     if len(first.columns) > 1:
-        _keys(figure)
+        keys(figure)
     return figure
 
 
-def rank_ranges(panels: Mapping[str, DataFrame], spread: str) -> Figure:
+def rank_ranges(panels: Mapping[str, DataFrame], spread: str, longest: int | None = LONGEST_LABEL) -> Figure:
     """From `rank`, `rank_low` and `rank_high` by name. Each panel has its own order."""
     panels = {title: table for title, table in panels.items() if len(table)}
     tallest = max(panels.values(), key=len)
-    figure, drawn = _rows(tallest.index, list(panels))
+    figure, drawn = row_panels(tallest.index, list(panels))
     for axes, table in zip(drawn, panels.values(), strict=True):
         places = range(len(table))
-        axes.set_yticks(places, list(map(label, table.index)))
+        axes.set_yticks(places, [label(name, longest) for name in table.index])
         axes.tick_params(axis="y", length=0)
         axes.hlines(places, table.rank_low - 0.2, table.rank_high + 0.2, "#a9c8e4", lw=6, label=spread)
         axes.scatter(table["rank"], places, 20, BETTER, zorder=3, label="Rank")
@@ -154,24 +160,43 @@ def rank_ranges(panels: Mapping[str, DataFrame], spread: str) -> Figure:
         axes.set(xlabel="Rank", xlim=(0.5 - last / 100, 0.5 + 1.01 * last))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
         axes.grid(axis="x")
-        _guides(axes, len(table))
-    _keys(figure)
+        guides(axes, len(table))
+    keys(figure)
     return figure
 
 
-def heat_map(values: DataFrame, limits: tuple[float, float], meaning: str, across: str = "") -> Figure:
+def cells(axes: Axes, values: DataFrame, limits: tuple[float, float], longest: int | None) -> AxesImage:
     """Blue is high and vermilion low; grey has no value."""
-    side = float(np.clip(2.4 + 0.42 * len(values), 4, 8.2))
-    figure = Figure((side + 1.3, side))
-    axes, (low, high) = figure.add_subplot(), limits
-    image = axes.imshow(values.to_numpy(float), _DIVERGING, vmin=low, vmax=high, interpolation="nearest")
-    axes.set_yticks(range(len(values)), list(map(label, values.index)))
-    axes.set_xticks(
-        range(len(values.columns)), list(map(label, values)), rotation=45, ha="right", rotation_mode="anchor"
+    image = axes.imshow(
+        values.to_numpy(float), _DIVERGING, vmin=limits[0], vmax=limits[1], interpolation="nearest"
     )
-    axes.set_xlabel(across)
-    axes.tick_params(length=0)
+    rows, columns = ([label(name, longest) for name in names] for names in values.axes)
+    is_dense = len(columns) > MOST_SLANTED
+    axes.set_yticks(range(len(rows)), rows)
+    axes.set_xticks(
+        range(len(columns)),
+        columns,
+        rotation=90 if is_dense else 45,
+        ha="right",
+        va="center" if is_dense else "top",
+        rotation_mode="anchor",
+    )
+    axes.tick_params(length=0, labelsize=7.5 if is_dense else None)
     axes.spines[:].set_visible(False)
+    return image
+
+
+def heat_map(
+    values: DataFrame,
+    limits: tuple[float, float],
+    meaning: str,
+    across: str = "",
+    longest: int | None = LONGEST_LABEL,
+) -> Figure:
+    side = float(np.clip(2.4 + 0.42 * len(values), 4, 8.2 if len(values) <= MOST_SLANTED else 9.4))
+    figure = Figure((side + 1.3, side))
+    axes, (low, high) = figure.add_subplot(xlabel=across), limits
+    image = cells(axes, values, limits, longest)
     figure.colorbar(image, label=meaning, shrink=0.7)
     for (i, j), value in np.ndenumerate(values.to_numpy(float)):
         if len(values) <= MOST_NUMBERED and not np.isnan(value):
