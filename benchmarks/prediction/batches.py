@@ -1,8 +1,8 @@
 """Batches and clusters: `python -m benchmarks.prediction.batches KIND [--records N] [OPTION OF predict]...`.
 
-`calls` compares one call with a call for each record. `kills` kills a batch at random moments. `workers` times
-a Dask cluster on this machine with one worker and with two, and `cores` times one thread and two; both need
-two idle cores. `growth` times the bookkeeping alone. The sequences are stretches of the library's chains.
+`calls` compares one call with a call for each record. `kills` kills a batch at random moments. `workers`
+times a Dask cluster on this machine with one worker and with two, and `cores` times one thread and two; both
+need two idle cores. `growth` times the bookkeeping alone. The sequences are cut from the library's chains.
 """
 
 import argparse

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from funnelfold.errors import InputError
@@ -11,6 +12,7 @@ from funnelfold.protein.residues import RESIDUE_NAMES
 from funnelfold.protein.structure import SequenceRecord
 
 LARGEST_FILE = 64  # MB, unpacked
+MOST_RECORDS = 500_000
 LISTED_FAULTS = 20
 
 _TOKEN = re.compile(r"(?P<letters>[A-Za-z]+)|(?P<number>[0-9]+)|[^\s\ufeff\u200b]")
@@ -54,7 +56,8 @@ def read_records(path: Path | str, longest: int | None = None) -> tuple[list[Seq
     if "\0" in text:
         raise InputError(f"{path}: not plain text; save it as FASTA in UTF-8.")
     records, faults, names = [], {}, UniqueNames()
-    entries = list(_entries(text))
+    if len(entries := list(islice(_entries(text), MOST_RECORDS + 1))) > MOST_RECORDS:
+        raise InputError(f"{path}: more records than the limit of {MOST_RECORDS:,}; split it.")
     for number, (header, lines) in enumerate(entries, 1):
         fallback = path.name.partition(".")[0] if header is None else f"record_{number}"
         name = names.claim(header.split()[0] if header else fallback, f"record_{number}")

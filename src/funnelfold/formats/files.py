@@ -3,6 +3,7 @@
 import errno
 import gzip
 import io
+import math
 import os
 import re
 import shutil
@@ -13,37 +14,105 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import Any, BinaryIO, TextIO
 
 from funnelfold.errors import FunnelfoldError, InputError
 
 GZIP_MAGIC = b"\x1f\x8b"
 MEGABYTE = 2**20
 LONGEST_NAME = 60
+MOST_LINES = 5_000_000  # of a file that is read whole
+DEEPEST_GZIP, ANY_DEPTH = 250, 16 * MEGABYTE  # the most that data shrinks, unless it is as small as this
+
+_OTHER_KINDS = {
+    rb"\xff\xfe|\xfe\xff": "is in UTF-16; save it as UTF-8",
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0": "is an Excel, Word or zip file; save or unpack it as plain text",
+    rb"\{\\rtf": "is rich text; save it as plain text",
+    rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|\x1f\x9d": "is packed by bzip2, xz, zstd or compress; unpack it",
+    rb"\x1f\x8b": "is gzipped twice; unpack it",
+    rb"(?s).{257}ustar[\0 ]": "is a tar archive; unpack it",
+}
 
 # A record's name becomes a folder beside these files, and Windows keeps the device names for itself.
 _RESERVED = re.compile(r"(summary\.tsv|run\.json)$|(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
 
 
+def _too_large(path: Path, megabytes: float) -> InputError:
+    return InputError(
+        f"{path}: larger than the limit of {megabytes} MB; split it, or keep only what is needed."
+    )
+
+
+class _Metered(io.RawIOBase):
+    """The bytes of a pipe or a gzip file, whose number only reading can tell."""
+
+    def __init__(self, path: Path, file: io.BufferedReader, megabytes: float) -> None:
+        self.path, self.file, self.megabytes, self.count = path, file, megabytes, 0
+        self.source = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(GZIP_MAGIC) else file
+
+    def readable(self) -> bool:
+        return True
+
+    def fileno(self) -> int:
+        return self.file.fileno()
+
+    def readinto(self, buffer: Any) -> int:
+        self.count += (count := self.source.readinto(buffer))
+        if self.count > self.megabytes * MEGABYTE:
+            raise _too_large(self.path, self.megabytes)
+        if self.file.seekable() and self.count > max(DEEPEST_GZIP * self.file.tell(), ANY_DEPTH):
+            raise InputError(
+                f"{self.path}: it unpacks to over {DEEPEST_GZIP} times its size, which is the limit. "
+                "If it is what you meant, unpack it yourself."
+            )
+        return count
+
+
 @contextmanager
-def open_text(path: Path) -> Iterator[TextIO]:
-    """UTF-8 text, gzipped or not whatever the file's name, with plain newlines and no byte-order mark."""
+def open_bytes(path: Path, megabytes: float = math.inf) -> Iterator[BinaryIO]:
+    """Gzipped or not, whatever the file's name. The limit is on the unpacked size."""
     try:
-        with path.open("rb") as raw:
-            packed = raw.peek(2).startswith(GZIP_MAGIC)
-            yield io.TextIOWrapper(gzip.GzipFile(fileobj=raw) if packed else raw, "utf-8-sig", "replace")
+        with path.open("rb") as file:
+            is_plain = file.seekable() and path.is_file() and not file.peek(2).startswith(GZIP_MAGIC)
+            if (size := path.stat().st_size) > megabytes * MEGABYTE:
+                raise _too_large(path, megabytes)
+            if (
+                not is_plain and DEEPEST_GZIP * size > megabytes * MEGABYTE
+            ):  # find out before holding any of it
+                trial, scrap = _Metered(path, file, megabytes), bytearray(MEGABYTE)
+                while trial.readinto(scrap):
+                    pass
+                file.seek(0)
+            stream = file if is_plain else io.BufferedReader(_Metered(path, file, megabytes))
+            start = stream.peek(512)
+            for pattern, cause in _OTHER_KINDS.items():
+                if re.match(pattern, start):
+                    raise InputError(f"{path}: it {cause}.")
+            yield stream
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{path}: the gzip data is damaged or cut short ({error}).") from None
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
 
 
+@contextmanager
+def open_text(path: Path, megabytes: float = math.inf) -> Iterator[TextIO]:
+    """UTF-8 text with plain newlines and no byte-order mark."""
+    with open_bytes(path, megabytes) as stream:
+        yield io.TextIOWrapper(stream, "utf-8-sig", "replace")
+
+
+def as_typed(text: str) -> str:
+    """Without the fixed spaces of web pages, and the byte-order marks of files that were joined."""
+    return text.replace("\xa0", " ").replace("\ufeff", "")
+
+
 def read_text(path: Path, megabytes: int) -> str:
     """The whole text, unless it unpacks to more than the limit."""
-    with open_text(path) as stream:
-        text = stream.read(megabytes * MEGABYTE + 1)
-    if len(text) > megabytes * MEGABYTE:
-        raise InputError(f"{path}: larger than the limit of {megabytes} MB; split it.")
+    with open_text(path, megabytes) as stream:
+        text = as_typed(stream.read())
+    if text.count("\n") > MOST_LINES:
+        raise InputError(f"{path}: more lines than the limit of {MOST_LINES:,}; split it.")
     return text
 
 

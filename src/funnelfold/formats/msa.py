@@ -29,7 +29,7 @@ from funnelfold.protein.msa import GAP, LONGEST_QUERY, Msa, Rows
 from funnelfold.protein.residues import AMINO_ACIDS, residue_types
 
 LARGEST_FILE = 1024  # MB, unpacked
-MOST_RECORDS = 1_000_000
+MOST_RECORDS, MOST_LINES = 1_000_000, 10_000_000
 MOST_CELLS = 250_000_000  # records times residues of the query
 CHANCE_IDENTITY = 0.15  # below it, a few rows without a gap are no alignment
 FEW_ROWS = 10
@@ -70,7 +70,7 @@ def read_msa(path: Path | str, target: str | None = None) -> Msa:
     """
     path, notes = Path(path), tuple[str, ...]()
     try:
-        with open_text(path) as stream:
+        with open_text(path, LARGEST_FILE) as stream:
             alignments = _alignments(_lines(stream))
         if _is_bare_sequence(alignments[0], target):
             bare = read_sequences(path, LONGEST_QUERY)[0]
@@ -92,14 +92,12 @@ def a3m_text(name: str, msa: Msa) -> str:
 
 def _lines(stream: TextIO) -> Iterator[str]:
     """The lines that hold something. MMseqs2 and HH-suite leave NUL bytes between records."""
-    size = 0
-    while line := stream.readline(MEGABYTE):
-        if (not size and line.startswith("\ufffd")) or len(line) == MEGABYTE:
+    for number, line in enumerate(iter(lambda: stream.readline(MEGABYTE), "")):
+        if (not number and line.startswith("\ufffd")) or len(line) == MEGABYTE:
             raise _Fault("not an alignment in plain text; save it as A3M, FASTA or Stockholm in UTF-8")
-        size += len(line)
-        if size > LARGEST_FILE * MEGABYTE:
-            raise _Fault(f"larger than the limit of {LARGEST_FILE} MB; keep fewer rows, or save it as A3M")
-        if line := line.replace("\0", "").lstrip("\ufeff").strip():
+        if number == MOST_LINES:
+            raise _Fault(f"more lines than the limit of {MOST_LINES:,}; keep fewer rows, or save it as A3M")
+        if line := line.replace("\0", "").replace("\ufeff", "").strip():
             yield line
 
 

@@ -8,7 +8,7 @@ import gemmi
 import numpy as np
 
 from funnelfold.errors import InputError
-from funnelfold.formats.files import MEGABYTE, open_text
+from funnelfold.formats.files import as_typed, open_bytes
 from funnelfold.protein.vectors import Array
 
 LARGEST_FILE = 512  # MB unpacked
@@ -100,16 +100,14 @@ def _cif_table(block: gemmi.ReflnBlock) -> Table:
 
 def read_tables(path: Path) -> list[Table]:
     """The one table of an MTZ file, or the blocks of merged reflections in an mmCIF file."""
-    with open_text(path) as stream:
-        content = stream.buffer.read(LARGEST_FILE * MEGABYTE + 1)
-    if len(content) > LARGEST_FILE * MEGABYTE:
-        raise InputError(f"{path}: larger than the limit of {LARGEST_FILE} MB; keep only the columns needed.")
+    with open_bytes(path, LARGEST_FILE) as stream:
+        content = stream.read()
     try:
         if content.startswith(b"MTZ "):
             tables = [_mtz_table(path, content)]
         else:
             blocks = gemmi.as_refln_blocks(
-                gemmi.cif.read_string(content.decode("utf-8-sig", "replace").replace("\r", "\n"))
+                gemmi.cif.read_string(as_typed(content.decode(errors="replace")).replace("\r", "\n"))
             )
             tables = [_cif_table(block) for block in blocks if block and block.is_merged()]
     except (RuntimeError, ValueError, IndexError) as error:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -75,7 +76,7 @@ class _Choice(NamedTuple):
 def _choices(table: Table, prefix: str) -> list[_Choice]:
     """The measurements in a table. An amplitude with a phase and no sigma beside it was calculated."""
     found: list[_Choice] = []
-    for column, following in zip(table.columns, [*table.columns[1:], None], strict=True):
+    for column, following in zip_longest(table.columns, table.columns[1:]):
         beside = following.kind if following else ""
         if column.kind not in _SIGMA_TYPES or _CALCULATED.search(column.label) or beside == "P":
             continue

@@ -37,7 +37,7 @@ _DEFAULTS = {
 }
 
 _RESIDUE = re.compile(r"([A-Z]{3}|[A-Z])?[ _]?(-?\d{1,6})(?:[.,]00?)?", re.ASCII)
-_NUMBER = re.compile(r"([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d{1,2})?) ?(%|nm|å|a|\ufffd)?", re.ASCII)
+_NUMBER = re.compile(r"([-+]?(?:\d++[.,]?\d*|[.,]\d+)(?:e[-+]?\d{1,2})?) ?(%|nm|å|a|\ufffd)?", re.ASCII)
 _LETTERS = dict(zip(RESIDUE_NAMES, ALPHABET, strict=True)) | {"MSE": "M", "SEC": "C", "PYL": "K"}
 
 

@@ -14,7 +14,7 @@ SIGNED = "xd", "mr_z", "mr_llg"
 LARGEST_VALUE = 1e9
 UNSCORED_MOLPROBITY = 6.0  # what the Prediction Center gives a model that MolProbity cannot judge
 
-_NUMBER = re.compile(r"([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d{1,2})?) ?[%å]?", re.ASCII)
+_NUMBER = re.compile(r"([-+]?(?:\d++[.,]?\d*|[.,]\d+)(?:e[-+]?\d{1,2})?) ?[%å]?", re.ASCII)
 _RANGES = {"long": "l|long(range)?", "medium": "m|medium(range)?", "both": "both|ml|(medium|long)(and)?.+"}
 
 

@@ -84,7 +84,7 @@ def _loops(text: str) -> dict[str, list[list[Row]]]:
     """The rows of the loops that matter, by category."""
     import pynmrstar
 
-    headed = text if re.search(r"^\s*data_", text[:100_000], re.MULTILINE) else f"data_restraints\n{text}"
+    headed = text if re.search(r"^[ \t]*data_", text[:100_000], re.MULTILINE) else f"data_restraints\n{text}"
     try:
         frames = pynmrstar.Entry.from_string(headed).frame_list
     except ValueError as error:

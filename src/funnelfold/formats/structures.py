@@ -11,7 +11,7 @@ import gemmi
 
 from funnelfold.errors import InputError
 from funnelfold.formats.chains import protein_chains
-from funnelfold.formats.files import MEGABYTE, open_text, read_text
+from funnelfold.formats.files import MEGABYTE, as_typed, open_text, read_text
 from funnelfold.formats.pdb_columns import checked_pdb
 from funnelfold.progress import SILENT, Progress
 from funnelfold.protein.structure import Structure
@@ -57,8 +57,11 @@ def split_models(path: Path | str) -> Iterator[Callable[[], Model]]:
     number = 0
     with open_text(path) as stream:
         start = stream.read(BLOCK)
+        if "\0" * SNIFFED in start:  # as a cut download leaves it
+            raise InputError(f"{path}: is not UTF-8 text; give a PDB, mmCIF or CASP TS file.")
         if _CIF_START.match(start):
-            text = _within_limit(path, start + stream.read(LARGEST_TEXT * MEGABYTE))
+            if len(text := start + stream.read(LARGEST_TEXT * MEGABYTE)) > LARGEST_TEXT * MEGABYTE:
+                raise _too_large(path)
             parsed, has_b_factors = _parse_cif(path, text)
             for number in range(1, len(parsed) + 1):
                 yield partial(_model, path, number, _single_model(parsed, number), has_b_factors)
@@ -82,7 +85,7 @@ def read_structure(path: Path | str, chain: str | None = None) -> Structure:
 
 def parse_whole(path: Path) -> gemmi.Structure:
     """The first model with its ligands, symmetry and other records, of a file that `read_models` accepts."""
-    text = "\n" + read_text(path, LARGEST_TEXT).replace("\ufeff", "")
+    text = "\n" + read_text(path, LARGEST_TEXT)
     if _CIF_START.match(text):
         parsed = _parse_cif(path, text)[0]
         del parsed[1:]
@@ -136,10 +139,8 @@ def _is_structure(path: Path) -> bool:
     return bool(_STRUCTURE_LINE.search(start)) and not re.search(r"^PFRMAT +(?!TS)\S", start, re.M)
 
 
-def _within_limit(path: Path, text: str) -> str:
-    if len(text) > LARGEST_TEXT * MEGABYTE:
-        raise InputError(f"{path}: over the limit of {LARGEST_TEXT} MB for one PDB model or mmCIF file.")
-    return text
+def _too_large(path: Path) -> InputError:
+    return InputError(f"{path}: over the limit of {LARGEST_TEXT} MB for one PDB model or mmCIF file.")
 
 
 def _pdb_sections(path: Path, block: str, stream: TextIO) -> Iterator[tuple[str, int]]:
@@ -148,7 +149,7 @@ def _pdb_sections(path: Path, block: str, stream: TextIO) -> Iterator[tuple[str,
     size, line = 0, 1
     residue_parents = ""  # MODRES records stand before the first MODEL, and hold for all
     while True:
-        block = (block + stream.readline(BLOCK)).replace("\ufeff", "")
+        block = as_typed(block + stream.readline(BLOCK))
         pieces = _MODEL_EDGE.split("\n" + block.removesuffix("\n")) if block else ["", ""]
         for finished in pieces[:-1]:
             text = "".join([*parts, finished])
@@ -162,7 +163,7 @@ def _pdb_sections(path: Path, block: str, stream: TextIO) -> Iterator[tuple[str,
         parts.append(pieces[-1])
         size += len(pieces[-1])
         if size > LARGEST_TEXT * MEGABYTE:
-            _within_limit(path, "".join(parts))
+            raise _too_large(path)
         block = stream.read(BLOCK)
 
 
@@ -181,7 +182,7 @@ def _parse_cif(path: Path, text: str) -> tuple[gemmi.Structure, bool]:
     """All models, and whether they have B-factors."""
     try:
         parsed, has_b_factors = gemmi.Structure(), False
-        for block in gemmi.cif.read_string(text):
+        for block in gemmi.cif.read_string(as_typed(text).encode("ascii", "replace")):
             atoms = block.find_mmcif_category("_atom_site.")
             if not len(atoms):
                 continue

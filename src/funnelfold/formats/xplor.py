@@ -13,7 +13,7 @@ MOST_SITES, DEEPEST = 200, 30  # of one selection, and of its parentheses
 _COMMENT = re.compile(r"!.*|\{[^{}]*\}|^[ \t]*(?:[*#]|rema).*", re.IGNORECASE | re.MULTILINE)
 _ASSIGN = re.compile(r"assi(?:gn?)?(?=\s*\()", re.IGNORECASE)
 _TOKEN = re.compile(r'"[^"\n]*"|[()]|[^\s()"]+')
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(E[-+]?\d+)?", re.ASCII)
+_NUMBER = re.compile(r"[-+]?(\d++\.?\d*|\.\d+)(E[-+]?\d+)?", re.ASCII)
 _RANGE = re.compile(r"(-?\d{1,6})([A-Z]?)(?::(-?\d{1,6}))?", re.ASCII)
 _KEYWORDS = {"SEGI": ["chain"], "RESI": ["number"], "RESN": ["name"], "NAME": ["atom"]}
 _KEYWORDS["ATOM"] = ["chain", "number", "atom"]
