@@ -10,6 +10,7 @@ from funnelfold.formats.pdb import pdb_text
 
 ROOT = Path(__file__).parents[1]
 PRINTED = {
+    "assessing.md": "007 Null 008",
     "language-model.md": "(53, 53) (53, 36, 36)",
     "predicting.md": "ubiquitin_rank1.pdb",
     "scoring.md": "model.pdb 100.0 72",
