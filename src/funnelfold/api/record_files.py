@@ -8,6 +8,7 @@ from typing import Any
 from funnelfold import __version__
 from funnelfold.api import template_table
 from funnelfold.api.resumable import json_text
+from funnelfold.api.run_report import prediction_report, report_names
 from funnelfold.formats.casp import casp_rr_text, casp_ts_text
 from funnelfold.formats.confidence import pae_text, residue_confidence_text
 from funnelfold.formats.model_cif import modelcif_text
@@ -42,7 +43,8 @@ def possible_names(name: str) -> list[str]:
     """All that a record can have. The summary, which marks the rest as whole, is first."""
     endings = ".rr", ".ts", "_decoys.pdb", "_decoys.tsv", "_rank1_pae.json", "_confidence.tsv"
     others = (name + ending for ending in (*endings, "_satisfied.tsv", "_found.a3m", "_templates.tsv"))
-    return [SUMMARY, *others, *(stem + suffix for stem in _stems(name) for suffix in (".pdb", ".cif"))]
+    models = (stem + suffix for stem in _stems(name) for suffix in (".pdb", ".cif"))
+    return [SUMMARY, *others, *report_names(name), *models]
 
 
 def record_files(
@@ -65,8 +67,8 @@ def record_files(
         files[f"{name}_templates.tsv"] = tsv_text(template_table.COLUMNS, rows)
     if options.keep_decoys:
         files |= _decoy_files(name, prediction)
-    files[SUMMARY] = json_text(_summary(record, prediction, options, origin))
-    return files
+    summary = _summary(record, prediction, options, origin)
+    return files | prediction_report(prediction, summary, files) | {SUMMARY: json_text(summary)}
 
 
 def _confidence_files(name: str, prediction: Prediction) -> Files:

@@ -11,6 +11,7 @@ from funnelfold import __version__
 from funnelfold.api.record_files import DEPENDENCIES, SUMMARY
 from funnelfold.api.resumable import claim, read_json, write_json
 from funnelfold.api.run_folder import TABLE
+from funnelfold.api.run_report import refinement_report, report_names
 from funnelfold.api.starts import Start
 from funnelfold.formats.casp import casp_ts_text
 from funnelfold.formats.files import write_atomic
@@ -71,11 +72,18 @@ class RefineFolder:
         suffix = ".pdb" if self.start.entry.fits_pdb else ".cif"
         return [self._file(f"_rank{rank}{suffix}") for rank in range(1, MODELS + 1)]
 
+    @property
+    def _results(self) -> list[Path]:
+        """All that a run can write before its report."""
+        endings = ".ts", "_confidence.tsv", "_satisfied.tsv", "_decoys.pdb", "_decoys.tsv"
+        models = [model.with_suffix(suffix) for model in self._models for suffix in (".pdb", ".cif")]
+        return [*map(self._file, endings), *models]
+
     def claim(self, inputs: dict[str, str | None], paths: list[Path], overwrite: bool) -> None:
         """The summary, which marks the rest as whole, is removed first."""
-        endings = ".ts", "_confidence.tsv", "_satisfied.tsv", "_decoys.pdb", "_decoys.tsv"
-        files = [self._summary, self.path / TABLE, *map(self._file, endings)]
-        files += [model.with_suffix(suffix) for model in self._models for suffix in (".pdb", ".cif")]
+        files = [self._summary, self.path / TABLE, *self._results]
+        files += map(self._summary.with_name, report_names(self.start.name))
+        files += map(self._file, ("_start.pdb", "_start.cif"))
         claim(self.path, {"name": self.start.name, **inputs, **asdict(self.options)}, files, overwrite, paths)
 
     def finished(self) -> RefineResult | None:
@@ -172,4 +180,7 @@ class RefineFolder:
                 step: round(value, 2) for step, value in (seconds | {"total": sum(seconds.values())}).items()
             },
         }
+        written = list(filter(Path.exists, self._results))
+        for name, text in refinement_report(refinement, self.start, bounds, summary, written).items():
+            write_atomic(self._summary.with_name(name), text)
         write_json(self._summary, summary)

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from funnelfold.formats.tables import printable
 from funnelfold.protein.restraints import CONTACT_UPPER
+from funnelfold.report.pooling import pooled
 
 INCHES, DOTS_PER_INCH = (8.6, 8.0), 150
 MAP_POINTS = 470  # about the side of the map
@@ -50,7 +51,7 @@ def contact_map(name: str, scores: NDArray[np.floating], first_residue: int, tru
     )
     axes, length = figure.add_subplot(), len(scores)
     step = math.ceil(length / MOST_CELLS)
-    cells = _pooled(scores, step)
+    cells = pooled(scores, step)
     start = first_residue - 0.5
     edge, end = start + step * len(cells), start + length
     below = np.tri(len(cells), k=-1, dtype=bool)
@@ -66,9 +67,9 @@ def contact_map(name: str, scores: NDArray[np.floating], first_residue: int, tru
     label = "Predicted probability of contact" if is_probability else "Predicted score"
     figure.colorbar(image, label=label + (" (above the diagonal)" if truth else ""), shrink=0.6, aspect=30)
     if truth:
-        unknown = _pooled(truth.distances, step)
+        unknown = pooled(truth.distances, step)
         shades = np.where(
-            _pooled(truth.distances < CONTACT_UPPER, step), 1, np.where(np.isnan(unknown), 0, np.nan)
+            pooled(truth.distances < CONTACT_UPPER, step), 1, np.where(np.isnan(unknown), 0, np.nan)
         )
         axes.imshow(
             np.where(below, shades, np.nan),
@@ -87,12 +88,6 @@ def contact_map(name: str, scores: NDArray[np.floating], first_residue: int, tru
     axes.grid(color="0.5", alpha=0.15, linewidth=0.5)
     axes.set_title(printable(name)[:LONGEST_TITLE], parse_math=False)
     return figure
-
-
-def _pooled(values: NDArray, step: int) -> NDArray:
-    """The highest value in each square of `step` residues a side, ignoring NaN."""
-    starts = np.arange(0, len(values), step)
-    return np.fmax.reduceat(np.fmax.reduceat(values, starts, axis=0), starts, axis=1)
 
 
 def _mark(figure: Figure, axes: Axes, truth: Truth, first_residue: int) -> None:

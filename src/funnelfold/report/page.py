@@ -1,16 +1,19 @@
-"""The frame of every HTML report: one file that needs no network and runs no script."""
+"""The frame of every HTML report: one file that needs no network."""
 
 import base64
 import io
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from matplotlib import style
-from matplotlib.figure import Figure
 
 from funnelfold import __version__
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 DOTS_PER_INCH, SHOWN_PER_INCH = 130, 96
 # Matplotlib's defaults, whatever the user's matplotlibrc says. A $ in a name is no formula.
@@ -30,6 +33,8 @@ class Picture:
 
     @classmethod
     def of(cls, draw: Callable[[], Figure], caption: str) -> Picture:
+        from matplotlib import style
+
         image = io.BytesIO()
         with style.context(STYLE), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables show such names in full
@@ -46,9 +51,17 @@ class Table:
     rows: Sequence[Sequence[str]]
     rest: str = ""  # where to find what is not shown
     is_open: bool = False
+    selects: Sequence[str] = ()  # for each row, the residue indices that a click selects, as `0-55,80-99`
 
 
-Block = str | Picture | Table  # text is a paragraph
+@dataclass(frozen=True)
+class Plots:
+    """Side by side, and drawn by the page's script."""
+
+    captions: dict[str, str]  # by the plot's name in the page's data
+
+
+Block = str | Picture | Table | Plots  # text is a paragraph
 
 
 @dataclass(frozen=True)
@@ -57,12 +70,17 @@ class Section:
     blocks: Sequence[Block]
 
 
-def render(title: str, lead: str, sections: Iterable[Section], credit: str = "") -> str:
-    """All text is escaped. A section without blocks is left out."""
-    environment = Environment(
+@cache
+def environment() -> Environment:
+    return Environment(
         loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
+
+
+def render(
+    title: str, lead: str, sections: Iterable[Section], credit: str = "", frame: str = "page", **more: Any
+) -> str:
+    """All text is escaped. A section without blocks is left out. Another `frame` may need `more`."""
     shown = [section for section in sections if section.blocks]
-    return environment.get_template("page.html").render(
-        title=title, lead=lead, sections=shown, credit=credit, version=__version__
-    )
+    template = environment().get_template(f"{frame}.html")
+    return template.render(title=title, lead=lead, sections=shown, credit=credit, version=__version__, **more)
