@@ -4,17 +4,16 @@ It takes about five minutes and needs a quiet machine with two cores. The sequen
 outside the tuning sets; no model is scored here.
 """
 
-import os
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from benchmarks.usage import Usage, usage_of
 from funnelfold.api.loading import load_predictor
 from funnelfold.library.library import Library
 from funnelfold.parallel import SERIAL, Dispatcher
@@ -41,26 +40,12 @@ print(time.process_time() - start)
 """
 
 
-class Usage(NamedTuple):
-    cpu: float  # seconds
-    wall: float
-    gigabytes: float
-
-
 def run_command(sequence: str, *options: str, environment: dict[str, str] | None = None) -> Usage:
     with tempfile.TemporaryDirectory() as folder:
         fasta = Path(folder, "query.fasta")
         fasta.write_text(sequence)
-        words = [Path(sys.executable).with_name("funnelfold"), "predict", fasta, "-o", folder, *options]
-        words += ["--identity-cap", str(IDENTITY_CAP)]
-        start = time.perf_counter()
-        process = subprocess.Popen(words, stderr=subprocess.DEVNULL, env=os.environ | (environment or {}))
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            raise SystemExit(f"funnelfold predict {' '.join(options)} failed")
-        return Usage(
-            usage.ru_utime + usage.ru_stime, time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
-        )
+        words = "predict", fasta, "-o", folder, "--identity-cap", IDENTITY_CAP, *options
+        return usage_of(*words, environment=environment)
 
 
 def time_commands(short: str, long: str, decoy: float) -> None:

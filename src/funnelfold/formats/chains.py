@@ -17,6 +17,7 @@ from funnelfold.protein.structure import ResidueLabels, Structure
 from funnelfold.protein.vectors import Array
 
 FARTHEST_COORDINATE = 1e5  # Å; beyond it single precision loses the second decimal
+NO_NUMBER = -(2**31)  # gemmi's
 SAME_ATOM = 2.0  # Å within which two records of one atom are a repeat, not two residues
 
 _FORCE_FIELD_NAMES = {
@@ -103,6 +104,8 @@ def protein_chains(
     )
     if not kept.any():
         raise InputError("holds no protein chain.")
+    if (whole.labels.numbers[kept] == NO_NUMBER).any():
+        raise InputError("has residues without a number; give each an auth_seq_id or a label_seq_id.")
     chains = tuple(_take(whole, indices, name) for name, indices in _group(whole, kept, part, chain_ids))
     return chains, (*notes, *_residue_notes(names, types, kept))
 

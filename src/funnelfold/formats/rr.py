@@ -139,7 +139,7 @@ def _checked(
 ) -> ContactList:
     numbers = table[:, :2]
     whole = (np.abs(numbers) < LARGEST_NUMBER) & (numbers == numbers.round())
-    if (faulty := ~(whole.all(axis=1) & np.isfinite(table).all(axis=1))).any():
+    if (faulty := ~(whole.all(axis=1) & (np.abs(table) <= np.finfo(np.float32).max).all(axis=1))).any():
         line = lines[faulty.argmax()]
         raise InputError(f"{path}, line {line}: residues must be whole numbers, and the other values finite.")
     start = _START.search(header.get("REMARK", ""))

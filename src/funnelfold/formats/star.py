@@ -1,5 +1,6 @@
 """The distance restraints of NEF and NMR-STAR files, parsed by pynmrstar."""
 
+import logging
 import math
 import re
 from collections import defaultdict
@@ -10,6 +11,9 @@ from funnelfold.errors import InputError
 from funnelfold.protein.noes import Noe, Residue, Site
 
 MOST_LOST = 0.1  # of the restraints, for a conversion to be trusted
+
+# It logs remarks on matters of form, which Python would print for want of a handler.
+logging.getLogger("pynmrstar").addHandler(logging.NullHandler())
 
 Row = dict[str, str]  # by tag in lower case; only the values that are given
 
