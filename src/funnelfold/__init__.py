@@ -38,4 +38,10 @@ __all__ = list(_PUBLIC)
 def __getattr__(name: str) -> Any:
     if name not in _PUBLIC:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_PUBLIC[name]}"), name)
+    found = getattr(import_module(f"{__name__}.{_PUBLIC[name]}"), name)
+    if not isinstance(found, type):
+        from funnelfold.parallel import one_blas_thread
+
+        found = one_blas_thread()(found)
+        found.__module__ = __name__  # where pickle will look for it
+    return globals().setdefault(name, found)

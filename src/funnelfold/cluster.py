@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from funnelfold import __version__
 from funnelfold.errors import FunnelfoldError, InputError
-from funnelfold.parallel import WorkerDied, Workers, WorkersError, pack
+from funnelfold.parallel import WorkerDied, Workers, WorkersError, one_blas_thread, pack
 from funnelfold.progress import SILENT, Progress
 
 if TYPE_CHECKING:
@@ -37,7 +37,8 @@ def _run(version: str, name: str, function: bytes, item: bytes) -> bytes:
         unpacked = _functions[name] = _functions.pop(name, None) or pickle.loads(function)
         if len(_functions) > KEPT_FUNCTIONS:
             del _functions[next(iter(_functions))]
-    return pack(unpacked(pickle.loads(item)))
+    with one_blas_thread():
+        return pack(unpacked(pickle.loads(item)))
 
 
 class Cluster(Workers):
@@ -54,7 +55,9 @@ class Cluster(Workers):
         try:
             from distributed import Client
         except ImportError:
-            raise FunnelfoldError("--scheduler needs Dask: pip install 'funnelfold[cluster]'.") from None
+            raise FunnelfoldError(
+                "--scheduler needs Dask: in funnelfold's folder, pip install '.[cluster]'."
+            ) from None
         try:
             client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, RuntimeError) as error:

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import batched, chain, islice
 from math import ceil
@@ -22,8 +22,26 @@ BATCH = 8  # items sent to a process at once
 MOST_PROCESSES = 16  # each has its own Numba in memory, and one parent must feed them all
 PIECES_PER_WORKER = 4  # of a list of jobs; more would even out the ends, and cost more messages
 LOOK_AGAIN = 1  # seconds, for workers that have joined
-# The dispatcher owns all parallelism; BLAS would start a spinning thread for each core on import.
-ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
+# For a process of our own, where BLAS would start a spinning thread for each core on import.
+ONE_BLAS_THREAD = dict.fromkeys(
+    ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "OMP_NUM_THREADS"), "1"
+)
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Leave all parallelism to the dispatcher, for a while, in a process that may be someone else's.
+
+    Some libraries keep a limit for each thread, so every thread that computes needs its own call.
+    """
+    import scipy.linalg  # noqa: F401  Numba will load this second BLAS, and only a loaded one can be limited
+    from threadpoolctl import get_cached_controller
+
+    blas = get_cached_controller().select(user_api="blas")
+    # Not one that an overlapping call has limited, or the later to end would restore a limit of 1.
+    free = [library.filepath for library in blas.lib_controllers if library.num_threads != 1]
+    with blas.select(filepath=free).limit(limits=1):
+        yield
 
 
 def available_threads() -> int:
@@ -120,7 +138,8 @@ class Dispatcher:
         if self.threads == 1:
             yield from map(function, items)
             return
-        yield from _in_order(ThreadPoolExecutor(self.threads), self.threads, function, items)
+        limited = one_blas_thread()(function)
+        yield from _in_order(ThreadPoolExecutor(self.threads), self.threads, limited, items)
 
     def stream_in_processes[Item, Result](
         self, function: Callable[[Item], Result], items: Iterable[Item]

@@ -36,19 +36,31 @@ CHECKPOINT_FILES = "dynamics_system.xml", "dynamics_state.npz"
 IMPLICIT_STEP, HYDROGEN_MASS, IMPLICIT_CUTOFF = 0.004, 3.0, 1.5  # ps, amu, nm
 
 
-def _use_threads(threads: int) -> None:
-    os.environ["OPENMM_CPU_THREADS"] = str(threads)  # the Ewald sum reads only this
-    openmm.Platform.getPlatformByName("CPU").setPropertyDefaultValue("Threads", str(threads))
+@contextmanager
+def _using_threads(threads: int) -> Iterator[None]:
+    """OpenMM makes contexts of its own, so the limit is the whole process's until the block ends."""
+    platform, variable = openmm.Platform.getPlatformByName("CPU"), "OPENMM_CPU_THREADS"
+    default, environment = platform.getPropertyDefaultValue("Threads"), os.environ.get(variable)
+    platform.setPropertyDefaultValue("Threads", str(threads))
+    os.environ[variable] = str(threads)  # the Ewald sum reads only this
+    try:
+        yield
+    finally:
+        platform.setPropertyDefaultValue("Threads", default)
+        if environment is None:
+            os.environ.pop(variable, None)
+        else:
+            os.environ[variable] = environment
 
 
 @contextmanager
 def _simulating(seed: int, threads: int) -> Iterator[None]:
     """OpenMM places hydrogens and ions by Python's global generator, and fails with its own exceptions."""
-    _use_threads(threads)
     earlier = random.getstate()
     random.seed(seed)
     try:
-        yield
+        with _using_threads(threads):
+            yield
     except (openmm.OpenMMException, ValueError) as error:
         raise FunnelfoldError(
             f"The simulation failed: {str(error).splitlines()[0]} Bad clashes are the usual cause; "
