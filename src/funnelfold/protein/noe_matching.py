@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
 
 import numpy as np
@@ -39,8 +40,9 @@ class _Matcher:
     def __init__(self, noes: Sequence[Noe], chains: Sequence[Structure]) -> None:
         self.chains, self.places = chains, match_residues(noes, chains)
         self.starts = np.cumsum([0, *map(len, chains)]).tolist()
+        self.atoms = cache(self._atoms)
 
-    def atoms(self, site: Site) -> list[tuple[int, Atom]]:
+    def _atoms(self, site: Site) -> list[tuple[int, Atom]]:
         if site.residue not in self.places:
             raise _UnmatchedError(f"residue {site.residue} is not in the protein")
         chain, index = self.chains[self.places[site.residue][0]], self.places[site.residue][1]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -44,6 +45,11 @@ def straight_chain(sequence: str, first: int = 1) -> Structure:
     return Structure.numbered(sequence, coordinates, first)
 
 
+@lru_cache(maxsize=1000)
+def _types_with(atom: str) -> Array:
+    return np.array([bool(atoms_named(kind, atom)) for kind in range(len(ALPHABET))])
+
+
 def _possible_types(noes: Sequence[Noe]) -> dict[Residue, Array]:
     """For each residue, which types it can have. One that can have none is no amino acid, and is left out."""
     sites = defaultdict(set)
@@ -54,9 +60,7 @@ def _possible_types(noes: Sequence[Noe]) -> dict[Residue, Array]:
         if names := {named_type(site.name) for site in own if site.name}:
             fits = np.array([kind in names for kind in range(len(ALPHABET))], int)
         else:
-            fits = np.array(
-                [sum(bool(atoms_named(kind, site.atom)) for site in own) for kind in range(len(ALPHABET))]
-            )
+            fits = np.sum([_types_with(site.atom) for site in own], axis=0)
         if fits.any():
             possible[residue] = fits == fits.max()
     return possible
