@@ -44,8 +44,9 @@ class LanguageModel:
     @classmethod
     def load(cls, size: Size, progress: Progress = SILENT) -> LanguageModel:
         """Download the weights if the cache lacks them. They are read layer by layer as they are used."""
-        esm = Esm(fetch_weights(size, progress))
-        return cls(esm, GeometryModel.load(size).to(esm.device))
+        with single_threaded():
+            esm = Esm(fetch_weights(size, progress))
+            return cls(esm, GeometryModel.load(size).to(esm.device))
 
     def profile(self, sequence: str, residue_features: Tensor) -> Floats:
         logits = self.esm.residue_logits(self.head.projection.last_hidden(residue_features))
