@@ -17,6 +17,7 @@ from funnelfold.formats.casp import casp_rr_text, casp_ts_text
 from funnelfold.formats.pdb import pdb_text
 from funnelfold.protein.structure import Structure
 from funnelfold.report import page
+from funnelfold.search.packer import pack_side_chains
 
 ODD = "<b>$\\x$"
 SCORES = f"target,group,model,gdt_ha,gdt_ts\nT,,start,50,70\nT,007,1,54,75\nT,=A1,1,48,69\nT,{ODD},1,48,69\n"
@@ -33,7 +34,7 @@ def _in_a_folder(tmp_path, monkeypatch):
 def target(protein):
     """007 improves the start, 008 returns it, 009 lacks two residues, and 010 sends an empty file."""
     rng, folder = np.random.default_rng(0), Path("round/T1")
-    native = make_crystal([protein], "P 21 21 21", rng)
+    native = make_crystal([pack_side_chains(protein, rng)], "P 21 21 21", rng)
     true = native.chains[0]
     start = shaken(true, 2.5, rng)
     cut = Structure.numbered(start.sequence[2:], start.coordinates[2:], 3)
@@ -46,8 +47,9 @@ def target(protein):
 
 
 def run(arguments, status=0):
-    result = CliRunner().invoke(app, ["assess", *arguments.split(), "--format", "json", "--threads", "1"])
-    assert result.exit_code == status, (result.output, result.exception)
+    command = ["assess", *arguments.split(), "--format", "json", "--threads", "1"]
+    result = CliRunner().invoke(app, command, catch_exceptions=False)  # a crash would pass for status 1
+    assert result.exit_code == status, result.output
     return json.loads(result.stdout or "[]"), result.stderr
 
 

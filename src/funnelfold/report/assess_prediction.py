@@ -81,7 +81,8 @@ class _Page:
         yield Picture.of(
             partial(charts.marks, {"": sums}, "Summed z-score of GDT_TS", True),
             "The leading groups. On each target z is computed again without the models below −2, then "
-            f"raised to {options.floor:g}, which is also what a skipped target scores."
+            f"raised to {options.floor:g}, which is also what a skipped target scores. Best models are set "
+            "against the others' best, so their sum can be the lower."
             + shortened(order, MOST_GROUPS, "groups"),
         )
         for selection, groups in selections.items():

@@ -95,7 +95,7 @@ def distributions(rows: Mapping[str, DataFrame], titles: Mapping[str, str], axis
         axes.set_xticks(ticks, [f"{x + 0:g}".replace("-", "−") for x in np.round(ticks, 9)])
         axes.set_xlim(edges[0] - margin, edges[-1] + margin)
     panels[0].tick_params(axis="y", pad=10)
-    figure.get_layout_engine().set(wspace=0.16)  # type: ignore[union-attr, call-arg]
+    figure.set_layout_engine("constrained", wspace=0.16)
     figure.supxlabel(axis, size=9)
     return figure
 
