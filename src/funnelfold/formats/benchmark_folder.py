@@ -1,12 +1,13 @@
 """A benchmark: `targets.fasta`, a folder `natives`, and `domains.tsv` where targets have several domains."""
 
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from funnelfold.errors import InputError
 from funnelfold.formats.fasta import read_sequences
 from funnelfold.formats.files import read_text
-from funnelfold.formats.restraint_sheet import DELIMITERS, Sheet, _cells
+from funnelfold.formats.restraint_sheet import DELIMITERS, LONGEST_TITLE, Sheet, _cells
 from funnelfold.formats.round_files import visible_files
 from funnelfold.protein.msa import LONGEST_QUERY
 from funnelfold.protein.structure import SequenceRecord
@@ -25,14 +26,13 @@ class BenchmarkTarget:
 def _domain_rows(path: Path) -> list[tuple[str, dict[str, str]]]:
     """Each row's place, and its cells by column."""
     lines = [line + "\n" for line in read_text(path, LARGEST_TABLE).split("\n")]
-    start = next((k for k, line in enumerate(lines) if line.strip()), 0)
-    for delimiter in DELIMITERS:
-        header = _cells(lines[start], delimiter)
+    for (start, line), delimiter in product(enumerate(lines[:LONGEST_TITLE]), DELIMITERS):
+        header = _cells(line, delimiter)
         titles = [title.strip().lower() for title in header]
         if "domain" in titles and "target" in titles:
             rows = Sheet(path, start + 1, header, delimiter, lines[start + 1 :]).rows()
             return [(f"{path}, line {k}", dict(zip(titles, row, strict=False))) for k, row in rows]
-    raise InputError(f"{path}: its first line should name the columns 'domain' and 'target'.")
+    raise InputError(f"{path}: its header should name the columns 'domain' and 'target'.")
 
 
 def _native_files(folder: Path) -> dict[str, list[Path]]:

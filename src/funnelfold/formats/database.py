@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from funnelfold.errors import InputError
 from funnelfold.formats.fasta import NUCLEOTIDE_SHARE, SHORTEST_NUCLEIC_ACID
-from funnelfold.formats.files import MEGABYTE, open_text
+from funnelfold.formats.files import MEGABYTE, as_typed, open_text
 
 if TYPE_CHECKING:
     from pyhmmer.easel import DigitalSequenceBlock
@@ -33,8 +33,7 @@ def read_database(path: Path | str) -> Iterator[Block]:
         raise InputError(f"{path}: a database is read several times, so it must be a file.")
     residues = 0
     with open_text(path) as stream:
-        text = stream.read(BLOCK)
-        text = _PREAMBLE.sub("", text, count=1)
+        text = _PREAMBLE.sub("", as_typed(stream.read(BLOCK)), count=1)
         if text and text[0] != ">":
             raise InputError(f"{path}: not a FASTA file in UTF-8; its first line must start with '>'.")
         while text:
@@ -69,7 +68,7 @@ def _parse(path: Path, text: str) -> DigitalSequenceBlock:
         sequences = _digitised(text)
     except ValueError:
         sequences = DigitalSequenceBlock(Alphabet.amino())
-        for record in text.replace("\ufeff", "")[1:].split("\n>"):
+        for record in as_typed(text)[1:].split("\n>"):
             sequences.extend(_cleaned(path, record))
     if len(longest := sequences.largest()) > LONGEST_RECORD:
         raise _too_long(path, longest.name)

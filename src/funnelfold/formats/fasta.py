@@ -15,7 +15,7 @@ LARGEST_FILE = 64  # MB, unpacked
 MOST_RECORDS = 500_000
 LISTED_FAULTS = 20
 
-_TOKEN = re.compile(r"(?P<letters>[A-Za-z]+)|(?P<number>[0-9]+)|[^\s\ufeff\u200b]")
+_TOKEN = re.compile(r"(?P<letters>[A-Za-z]+)|(?P<number>[0-9]+)|\S")
 PIR_HEADER = re.compile(r"[PF]1;")
 
 STAND_INS = {"U": "C", "O": "K", "B": "X", "Z": "X", "J": "X", "X": "X"}
@@ -87,7 +87,7 @@ def _entries(text: str) -> Iterator[tuple[str | None, list[str]]]:
     """Each header, None for text before the first, with its lines of sequence."""
     header: str | None = None
     lines: list[str] = []
-    source = (line.lstrip("\ufeff").strip() for line in text.split("\n"))
+    source = (line.strip() for line in text.split("\n"))
     for line in source:
         if line.startswith(">"):
             if header is not None or lines:

@@ -25,13 +25,16 @@ MOST_LINES = 5_000_000  # of a file that is read whole
 DEEPEST_GZIP, ANY_DEPTH = 250, 16 * MEGABYTE  # the most that data shrinks, unless it is as small as this
 
 _OTHER_KINDS = {
-    rb"\xff\xfe|\xfe\xff": "is in UTF-16; save it as UTF-8",
+    rb"\xff\xfe|\xfe\xff|\0?([^\0]\0){3}": "is in UTF-16; save it as UTF-8",
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": "is an Excel, Word or zip file; save or unpack it as plain text",
     rb"\{\\rtf": "is rich text; save it as plain text",
     rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|\x1f\x9d": "is packed by bzip2, xz, zstd or compress; unpack it",
     rb"\x1f\x8b": "is gzipped twice; unpack it",
     rb"(?s).{257}ustar[\0 ]": "is a tar archive; unpack it",
 }
+
+_INVISIBLE = "\ufeff\u200b\x1a"  # a byte-order mark, a space of no width, the end mark of Windows' `copy`
+_CODE_FENCE = re.compile(r"^ {0,3}```\w* *$", re.MULTILINE)
 
 # A record's name becomes a folder beside these files, and Windows keeps the device names for itself.
 _RESERVED = re.compile(r"(summary\.tsv|run\.json)$|(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
@@ -103,8 +106,11 @@ def open_text(path: Path, megabytes: float = math.inf) -> Iterator[TextIO]:
 
 
 def as_typed(text: str) -> str:
-    """Without the fixed spaces of web pages, and the byte-order marks of files that were joined."""
-    return text.replace("\xa0", " ").replace("\ufeff", "")
+    """Whole lines, without what copying from a page or joining files has added. None changes its number."""
+    text = text.replace("\xa0", " ")
+    for mark in _INVISIBLE:
+        text = text.replace(mark, "")
+    return _CODE_FENCE.sub("", text) if "`" in text else text
 
 
 def read_text(path: Path, megabytes: int) -> str:

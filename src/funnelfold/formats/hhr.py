@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from funnelfold.errors import InputError
-from funnelfold.formats.files import open_text, read_text
+from funnelfold.formats.files import as_typed, open_text, read_text
 from funnelfold.protein.residues import AMINO_ACIDS
 
 LARGEST_FILE = 64  # MB
 
-_START = re.compile(r"\s*Query\s.*\n\s*Match_columns\s")
-_HIT = re.compile(r"^No +\d+\s*\n>(\S*)", re.M)
-_ROW = re.compile(r"^([QT]) (?!Consensus |ss_|sa_)\S+ +(\d{1,9}) ([A-Za-z.-]+) +\d+ \(\d+\)", re.M)
+_START = re.compile(r"^[ \t]*Query[ \t].*\n\s*+Match_columns\s", re.M)
+_HIT = re.compile(r"^No[ \t]+\d+\s*\n>(\S*)", re.M)
+_ROW = re.compile(r"^([QT])\s(?!Consensus\s|ss_|sa_)\S+\s+(\d{1,9})\s([A-Za-z.-]+)\s+\d+\s\(\d+\)", re.M)
 _PROBABILITY = re.compile(r"Probab=(\d{1,3}(?:\.\d*)?)")
 
 
@@ -27,7 +27,7 @@ class HhHit:
 
 def is_hhr(path: Path) -> bool:
     with open_text(path) as stream:
-        return bool(_START.match(stream.read(65536)))
+        return bool(_START.search(as_typed(stream.read(65536))))
 
 
 def _check_query(place: str, hit: HhHit, sequence: str) -> None:

@@ -24,7 +24,7 @@ from funnelfold.formats.fasta import (
     clean_sequence,
     read_sequences,
 )
-from funnelfold.formats.files import MEGABYTE, UniqueNames, open_text
+from funnelfold.formats.files import MEGABYTE, UniqueNames, as_typed, open_text
 from funnelfold.protein.msa import GAP, LONGEST_QUERY, Msa, Rows
 from funnelfold.protein.residues import AMINO_ACIDS, residue_types
 
@@ -97,7 +97,7 @@ def _lines(stream: TextIO) -> Iterator[str]:
             raise _Fault("not an alignment in plain text; save it as A3M, FASTA or Stockholm in UTF-8")
         if number == MOST_LINES:
             raise _Fault(f"more lines than the limit of {MOST_LINES:,}; keep fewer rows, or save it as A3M")
-        if line := line.replace("\0", "").replace("\ufeff", "").strip():
+        if line := as_typed(line).replace("\0", "").strip():
             yield line
 
 

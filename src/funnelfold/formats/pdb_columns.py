@@ -16,7 +16,7 @@ _WANTED_BITS = np.array(
     [128 if sign == "?" else 1 << list(_ALLOWED).index(sign) for sign in _TEMPLATE], np.uint8
 )
 
-_INDENTED_ATOM = re.compile(rb"(?!#)\W.{0,9}(ATOM|HETATM) +\d")
+_INDENTED_ATOM = re.compile(rb"(?!#)\W[ \t]*+.{0,9}(ATOM|HETATM) +\d")
 _NUMBER = re.compile(rb" *[-+]?(\d+\.?\d*|\.\d+) *")
 # Force fields' names that spill into column 21, which otherwise holds the first letter of a long chain id.
 _FOUR_LETTER_NAME = re.compile(rb"HIS[DEHP]|LYS[HN]|CYS[H2]|ASP[HP]|GLU[HP]")

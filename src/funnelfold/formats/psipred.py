@@ -33,7 +33,7 @@ def read_psipred(path: Path | str, sequence: str) -> Floats:
 def _vertical(path: Path, lines: list[str]) -> tuple[str, NDArray[np.floating]]:
     rows = []
     for number, line in enumerate(lines, 1):
-        if row := _SS2_ROW.fullmatch(line):
+        if row := _SS2_ROW.fullmatch(line.replace(",", ".")):
             rows.append(row.groups())
         elif line and not line.startswith("#"):
             raise InputError(

@@ -113,6 +113,9 @@ def _choose(path: Path, tables: list[Table], wanted: str | None, progress: Progr
     choices = [each for table in tables for each in _choices(table, f"{table.name}/" * (len(tables) > 1))]
     names = printable(", ".join(each.name for each in choices))
     if not choices:
+        columns = (column for table in tables for column in table.columns if column.kind in _SIGMA_TYPES)
+        if blank := next((each for each in columns if not np.isfinite(each.values).any()), None):
+            raise InputError(f"{path}: its column {printable(blank.label)} holds nothing that is a number.")
         held = printable(", ".join(column.label for table in tables for column in table.columns))
         raise InputError(
             f"{path}: holds no measured amplitudes or intensities, only {held or 'indices'}. "

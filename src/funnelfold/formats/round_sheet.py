@@ -1,6 +1,7 @@
 """What score sheets and manifests share: finding the columns, and saying whose model a row is."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,7 +46,7 @@ MEASURES = {
 _COLUMN = re.compile("|".join(f"(?P<{name}>{names})" for name, names in (LABELS | MEASURES).items()))
 _UNIT = re.compile(r"[(\[\s_]\s*(%|å|a|\ufffd|angstroms?|0-100|0-1)\s*[)\]]?$")
 _LIKE_A_SCORE = re.compile(r"\d{1,3}([.,]\d+)?\s*")
-_PUBLISHED_HEADER = re.compile(r"#\W+Model\W+GR#")
+_PUBLISHED_HEADER = re.compile(r"\s*#\W+Model\W+GR#", re.IGNORECASE)
 _ROLES = {
     Role.SUBMISSION: "submission|model|ranked",
     Role.ENSEMBLE: "ensemble|unranked|decoys?",
@@ -55,7 +56,9 @@ _ROLES = {
     Role.NOE: "noes?|restraints",
     Role.DIFFRACTION: "diffraction|reflections|mtz",
 }
-_MODEL = re.compile(r"(?:model|rank|ts|m)?[ _#]*0*([1-9]\d{0,5})(?:[.,]0+)?", re.ASCII | re.IGNORECASE)
+_MODEL = re.compile(
+    r"(?:model|rank|ts|m)?[ _#]*0*([1-9]\d{0,5})(?:[.,]0+)?(?:e\+0+)?", re.ASCII | re.IGNORECASE
+)
 _GUARDED = re.compile(r"^'(?=\s*[=+\-@])")  # as our own tables keep a spreadsheet from running a name
 
 
@@ -163,6 +166,7 @@ class RoundSheet:
             for name in ("target", "group", "path"):
                 if self.places.get(name, len(typed)) < len(typed):
                     text = _GUARDED.sub("", typed[self.places[name]].strip())
+                    text = text if name == "path" else unicodedata.normalize("NFC", text)
                     cells[name] = text if text.strip("-–—.") else ""
             line = Line(f"{sheet.path}, line {number}", {name: x for name, x in cells.items() if x})
             if any("\ufffd" in text for text in line.cells.values()):

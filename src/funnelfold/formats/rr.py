@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from funnelfold.errors import InputError
-from funnelfold.formats.files import open_text, read_text
+from funnelfold.formats.files import as_typed, open_text, read_text
 from funnelfold.formats.same_sequence import modelled
 from funnelfold.protein.restraints import CONTACT_UPPER
 
@@ -73,7 +73,7 @@ def is_rr(path: Path) -> bool:
     if path.is_fifo():  # what is read here would be lost
         raise InputError(f"{path}: a pipe cannot be used; save its content in a file.")
     with open_text(path) as stream:
-        start = stream.read(SNIFFED)
+        start = as_typed(stream.read(SNIFFED))
     return bool(_RR_LINE.search(start) or re.fullmatch(r"\s*-?\d[-\d\s]*", start))
 
 

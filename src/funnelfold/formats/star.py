@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from funnelfold.errors import InputError
+from funnelfold.formats.xplor import is_xplor
 from funnelfold.protein.noes import Noe, Residue, Site
 
 MOST_LOST = 0.1  # of the restraints, for a conversion to be trusted
@@ -48,11 +49,17 @@ _DIALECTS = {
     ),
 }
 _ASSEMBLY, _LOST = "_entity_assembly", "_gen_dist_constraint_conv_err"
+_START = re.compile(r"(?:\s|#.*\n)*+(data|save)_", re.IGNORECASE)
+_FIRST_LINE = re.compile(r"^[ \t]*(data|save)_", re.IGNORECASE | re.MULTILINE)
+_DISTANCE_TAG = re.compile(r"_(nef_distance_restraint|[Gg]en_dist_constraint)\.")
 _NUMBER = re.compile(r"(-?\d{1,6})([A-Za-z]?)", re.ASCII)
 
 
 def is_star(text: str) -> bool:
-    return bool(re.match(r"(?:\s|#.*\n)*+(data|save)_", text, re.IGNORECASE))
+    """A title may stand above it. One that is only a part of a deposited file does not count."""
+    if _START.match(text):
+        return True
+    return bool(_DISTANCE_TAG.search(text)) and not is_xplor(text)
 
 
 def _rows(loop: Any) -> Iterator[Row]:
@@ -70,14 +77,18 @@ def _site(row: Row, dialect: _Dialect, end: int, chains: dict[str, str]) -> Site
     raise ValueError
 
 
+def _number(text: str) -> float:
+    return float(text.replace(",", "."))
+
+
 def _restraint(rows: list[Row], dialect: _Dialect, line: int, chains: dict[str, str]) -> Noe | None:
     """None for one with only a lower limit. One with no limit at all has its target as the upper."""
     limits = [row[dialect.upper] for row in rows if dialect.upper in row]
     if not limits and dialect.lower in rows[0]:
         return None
     try:
-        upper = float(limits[0] if limits else rows[0].get(dialect.target, ""))
-        upper += 0 if limits else float(rows[0].get("target_value_uncertainty", 0))
+        upper = _number(limits[0] if limits else rows[0].get(dialect.target, ""))
+        upper += 0 if limits else _number(rows[0].get("target_value_uncertainty", "0"))
         pairs = tuple((_site(row, dialect, 1, chains), _site(row, dialect, 2, chains)) for row in rows)
     except ValueError:
         return Noe((), math.nan, line)
@@ -88,9 +99,11 @@ def _loops(text: str) -> dict[str, list[list[Row]]]:
     """The rows of the loops that matter, by category."""
     import pynmrstar
 
-    headed = text if re.search(r"^[ \t]*data_", text[:100_000], re.MULTILINE) else f"data_restraints\n{text}"
+    if start := _FIRST_LINE.search(text):  # the lines above it stay, empty, so that errors count rightly
+        above, heading = text.count("\n", 0, start.start()), "data_restraints " * (start[1] != "data")
+        text = "\n" * above + heading + text[start.start() :]
     try:
-        frames = pynmrstar.Entry.from_string(headed).frame_list
+        frames = pynmrstar.Entry.from_string(text).frame_list
     except ValueError as error:
         raise InputError(f"not a readable NEF or NMR-STAR file: {str(error)[:300]}") from None
     loops = defaultdict(list)

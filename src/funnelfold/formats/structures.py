@@ -28,6 +28,7 @@ _STRUCTURE_LINE = re.compile(
 _CIF_START = re.compile(r"(?:\s|#.*\n)*+data_", re.IGNORECASE)
 _MODEL_EDGE = re.compile(r"\n(?:END|ENDMDL|MODEL)(?![A-Za-z])")
 _ATOM_LINE = re.compile(r"\n((?:ATOM|HETATM).*)")
+_INDENTED_ATOM = re.compile(r"\n[ \t]+(?:ATOM|HETATM) +\d")  # for `checked_pdb` to refuse
 _ELEMENT = re.compile(r"([ A-Za-z]{2}(\d[-+])?)? *")
 # gemmi reads no atoms from an mmCIF file without these, though coordinates need none of them.
 _CIF_DEFAULTS = {"id": "0", "type_symbol": "X", "label_alt_id": ".", "label_asym_id": "A"}
@@ -56,7 +57,7 @@ def split_models(path: Path | str) -> Iterator[Callable[[], Model]]:
     path = Path(path)
     number = 0
     with open_text(path) as stream:
-        start = stream.read(BLOCK)
+        start = as_typed(stream.read(BLOCK))
         if "\0" * SNIFFED in start:  # as a cut download leaves it
             raise InputError(f"{path}: is not UTF-8 text; give a PDB, mmCIF or CASP TS file.")
         if _CIF_START.match(start):
@@ -153,7 +154,7 @@ def _pdb_sections(path: Path, block: str, stream: TextIO) -> Iterator[tuple[str,
         pieces = _MODEL_EDGE.split("\n" + block.removesuffix("\n")) if block else ["", ""]
         for finished in pieces[:-1]:
             text = "".join([*parts, finished])
-            if _ATOM_LINE.search(text):
+            if _ATOM_LINE.search(text) or _INDENTED_ATOM.search(text):
                 yield text + residue_parents, line
             else:
                 residue_parents = "".join(re.findall("\nMODRES.*", text)) or residue_parents
