@@ -4,6 +4,7 @@ The pair state is (channels, L, L), so that both its linear layers and its trian
 2021) are plain matrix products.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ REACHES = 1, 3, 1  # residues by which each pair block of a round looks aside
 WINDOW = 5  # residues that a residue block sees
 HEAD_UNITS = 128
 DROPOUT = 0.1
+PIECE = 4096  # pairs taken at once
 HINT_GAIN = 12  # hints are few, so their weights must grow fast
 UNDIRECTED = "cb", "ca"
 ORIENTED = "twist", "bond", "bearing", "tilt"
@@ -53,11 +55,19 @@ def _linear(inputs: int, outputs: int, gain: float = 1.0) -> nn.Linear:
 
 def _mix(layer: nn.Linear, pairs: Tensor) -> Tensor:
     """A linear layer over the channels of a pair state."""
-    return (layer.weight @ pairs.flatten(1) + layer.bias[:, None]).unflatten(1, pairs.shape[1:])
+    return (layer.weight @ pairs.flatten(1)).add_(layer.bias[:, None]).unflatten(1, pairs.shape[1:])
 
 
 def _normalise(x: Tensor, axis: int) -> Tensor:
     return x * (x.square().mean(axis, keepdim=True) + 1e-4).rsqrt()
+
+
+def _in_pieces(step: Callable[[Tensor], Tensor], pairs: Tensor) -> Tensor:
+    """A step that treats each pair alone. In pieces its workings stay in the cache, and need no new pages."""
+    if pairs.requires_grad or pairs.is_cuda:
+        return step(pairs)
+    pieces = pairs.flatten(1).tensor_split(list(range(PIECE, pairs[0].numel() - PIECE, PIECE)), 1)
+    return torch.cat(list(map(step, pieces)), 1).unflatten(1, pairs.shape[1:])
 
 
 class PairBlock(nn.Module):
@@ -71,11 +81,19 @@ class PairBlock(nn.Module):
         self.widen = _linear(2 * channels, 2 * channels)
         self.narrow = _linear(2 * channels, channels, gain=0.1)
 
+    def _edges(self, pairs: Tensor) -> Tensor:
+        return Gate.apply(_mix(self.edges, _normalise(pairs, 0)))
+
+    def _third_side(self, products: Tensor) -> Tensor:
+        return _mix(self.third_side, _normalise(products * (1 / 32), 0))
+
+    def _feed_forward(self, surroundings: Tensor) -> Tensor:
+        return _mix(self.narrow, SquaredRelu.apply(_mix(self.widen, surroundings)))
+
     def forward(self, pairs: Tensor) -> Tensor:
-        left, right = Gate.apply(_mix(self.edges, _normalise(pairs, 0))).chunk(2)
-        pairs = pairs + _mix(self.third_side, _normalise(left @ right.mT * (1 / 32), 0))
-        units = _mix(self.widen, Surround.apply(_normalise(pairs, 0), self.reach))
-        return pairs + _mix(self.narrow, SquaredRelu.apply(units))
+        left, right = _in_pieces(self._edges, pairs).chunk(2)
+        pairs = _in_pieces(self._third_side, left @ right.mT).add_(pairs)
+        return _in_pieces(self._feed_forward, Surround.apply(_normalise(pairs, 0), self.reach)).add_(pairs)
 
 
 class ResidueBlock(nn.Module):

@@ -38,7 +38,7 @@ class Gate(Function):
     def forward(context: Any, x: Tensor) -> Tensor:
         context.save_for_backward(x)
         values, gates = x.chunk(2)
-        return values * (1 + gates / (1 + gates.abs()))
+        return (gates / gates.abs().add_(1)).add_(1).mul_(values)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> Tensor:
