@@ -42,6 +42,10 @@ def published_models(path):
     return models
 
 
+def is_untied(gains):
+    return len(set(map(abs, gains)) - {0}) == len(gains)
+
+
 def refinement(folder):
     with tempfile.TemporaryDirectory() as output:
         subprocess.run([*COMMAND, folder, "-o", output, "--threads", "1"], check=True, capture_output=True)
@@ -56,7 +60,9 @@ def refinement(folder):
         {
             "z_overall": z - groups.z_overall[key],
             "delta_gdt_ha": sum(gains) / len(gains) - groups.delta_gdt_ha[key],
-            "p_gdt_ha, by SciPy": wilcoxon(gains).pvalue - groups.p_gdt_ha[key] if any(gains) else 0,
+            f"p_gdt_ha, by SciPy {'exactly' if is_untied(gains) else 'approximately, with ties'}": (
+                wilcoxon(gains).pvalue - groups.p_gdt_ha[key] if any(gains) else 0
+            ),
         }
         for key, (z, gains) in plain.items()
     )
@@ -69,6 +75,8 @@ def official_z(path):
     both = official.merge(result.tables["models"], on=[*WHOSE, "gdt_ts"]).drop_duplicates(WHOSE)
     gap = (both.plain_z_first - both.official_z_first_models).abs()
     print(f"CASP12: {(gap <= 0.02).sum()} of {len(both)} first models within 0.02, the worst {gap.max():.4f}")
+    twice = (both.z_first - both.official_z_first_models).abs()
+    print(f"  after the second pass, which the official column lacks: {(twice <= 0.02).sum()}")
     rest = official[official.duplicated(WHOSE)]
     zeros = (rest.official_z_first_models == 0).sum()
     print(f"  {len(rest)} further rows repeat a group's first model; the official z is 0 in {zeros}")

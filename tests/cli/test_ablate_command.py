@@ -71,7 +71,7 @@ def test_the_grid_runs_the_real_pipeline_resumes_and_widens(monkeypatch):
 def test_a_library_chain_is_kept_from_its_own_cluster():
     library = Library.packaged()
     cluster = library.clusters[library.index("1cc8A")]
-    Path("set/domains.tsv").write_text(f"\ufeffDomain;Target;Cluster\r\n\r\nT-D2;T;{cluster}\r\n")
+    Path("set/domains.tsv").write_text(f"\ufeffDomain;Target;Cluster\r\n\r\nT-D2;T;{cluster}.0\r\n")
     (target,) = read_benchmark(Path("set"))
     assert list(read_domains([target])["T"][0].positions) == list(range(6, LENGTH))
     runner = Runner(Path("out"), funnelfold.AblateOptions(), library, None, funnelfold.parallel.SERIAL)

@@ -73,6 +73,12 @@ def test_names_stay_text_and_the_models_table_can_be_read_again():
     assert run("refinement out/models.tsv -o again --no-report")[0] == rows
 
 
+def test_the_example_shows_what_the_manual_says():
+    result = funnelfold.assess("refinement", Path(__file__).parents[2] / "examples" / "made_up_scores.csv")
+    winners = result.groups.query("rank == 1")[["selection", "group", "verdict"]]
+    assert winners.to_numpy().tolist() == [["first", "careful", "better"], ["best", "bold", "better"]]
+
+
 def test_another_run_replaces_results_only_when_told_and_never_its_input():
     run("prediction scores.csv -o out --no-report")
     Path("out/mine.txt").touch()

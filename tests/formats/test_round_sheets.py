@@ -53,6 +53,15 @@ def test_a_table_as_a_spreadsheet_saves_it_reads_like_a_clean_one(sheet, content
     ]
 
 
+def test_a_row_of_contacts_alone_is_no_model_without_a_score(sheet):
+    table = sheet("target,group,gdt_ts,acc,range\nT1,007,40,30,long\nT1,007,,35,both\n")
+    assert values(table, "role", "gdt_ts", "acc") == [
+        ["contacts", None, 30],
+        ["submission", 40, None],
+        ["contacts", None, 35],
+    ]
+
+
 def test_the_prediction_centers_table(sheet):
     names = "target", "group", "model", "server", "rmsd", "molprobity", "missing_residues", "missing_atoms"
     assert values(sheet(PUBLISHED), *names) == [

@@ -50,7 +50,7 @@ def read_benchmark(folder: Path) -> list[BenchmarkTarget]:
     wholes = [(str(folder), {"domain": name, "target": name}) for name in targets]
     files = _native_files(folder / NATIVES)
     for where, row in _domain_rows(folder / DOMAINS) if (folder / DOMAINS).exists() else wholes:
-        domain, cluster = row["domain"], row.get("cluster", "")
+        domain, cluster = row["domain"], row.get("cluster", "").removesuffix(".0")  # as pandas writes it
         if not (target := targets.get(row["target"])):
             raise InputError(f"{where}: {TARGETS} has no sequence named {row['target']!r}.")
         if len(found := files.get(domain, [])) != 1:

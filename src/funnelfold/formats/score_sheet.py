@@ -51,7 +51,8 @@ def _rows(sheet: RoundSheet) -> list[ScoreRow]:
         has_contacts = any(value is not None for value in contacts.values())
         if has_contacts and re.sub(r"\W", "", line.cells.get("top", "L/5")).upper() == "L5":
             rows.append(_contact_row(line, identity._replace(model=identity.model or 1), contacts | server))
-        if not values or identity.role == Role.CONTACTS:
+        is_only_contacts = has_contacts and all(value is None for value in values.values())
+        if not values or is_only_contacts or identity.role == Role.CONTACTS:
             continue
         if identity.role == Role.SUBMISSION and identity.model is None:
             if unnumbered.setdefault(identity, values) != values:

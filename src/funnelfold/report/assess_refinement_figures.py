@@ -87,7 +87,7 @@ def ensembles(table: DataFrame) -> Figure:
 def rounds(table: DataFrame) -> Figure:
     """From the rows of one score."""
     panels = {
-        f"{selection.title()} models": rows.set_index(rows.margin.str.partition(" over")[0].str.capitalize())
+        f"{selection.title()} models": rows.set_index(rows.margin.str.replace("over", "−").str.capitalize())
         for selection, rows in table.groupby("selection", sort=False)
     }
     titles = {"later": "This round", "earlier": "Earlier round"}

@@ -18,7 +18,7 @@ from funnelfold.report.contact_map import HIT, MISS
 BETTER, WORSE, NEUTRAL, INK = HIT, MISS, "#a4a9ae", "#1d232a"
 WIDTH, ROW = 10.4, 0.2  # inches
 LONGEST_LABEL = 24
-BINS = 36
+BINS, FEWEST_BINS = 36, 12
 TAILS = 0.02, 0.995  # quantiles; what lies beyond is gathered into the end bins. Rare gains matter most
 MOST_NUMBERED = 16  # rows of a heat map whose cells show their values
 MOST_SLANTED = 24  # columns of one whose names have room at a slant
@@ -62,15 +62,19 @@ def _key(text: str, colour: str, marker: str = "o") -> Line2D:
     return Line2D([], [], color=colour, marker=marker, linestyle="", label=text)
 
 
+def _bins(values: int) -> int:
+    return int(np.clip(2.5 * values**0.5, FEWEST_BINS, BINS))
+
+
 def distributions(rows: Mapping[str, DataFrame], titles: Mapping[str, str], axis: str, row: float) -> Figure:
     """A histogram of changes for each row and each column in `titles`, with the percentages down and up."""
     figure, panels = row_panels(rows, list(titles.values()), row)
     for axes, column in zip(panels, titles, strict=True):
         samples = [each[column].dropna().to_numpy() for each in rows.values()]
         low, high = np.quantile(np.concatenate([[0], *samples]), TAILS)
-        step = (max(high, 0) - min(low, 0)) / BINS or 1 / BINS
+        step = (max(high, 0) - min(low, 0) or 1) / _bins(max(map(len, samples)))
         edges = step * np.arange(min(np.floor(low / step), -1), max(np.ceil(high / step), 1) + 1)
-        margin, bars, colours = 0.26 * (edges[-1] - edges[0]), [], []
+        margin, bars, colours = 0.34 * (edges[-1] - edges[0]), [], []
         for place, values in enumerate(samples):
             if not len(values):
                 continue
@@ -81,8 +85,8 @@ def distributions(rows: Mapping[str, DataFrame], titles: Mapping[str, str], axis
                 bars.append([(edges[k], base), (edges[k], top), (edges[k + 1], top), (edges[k + 1], base)])
                 colours.append(BETTER if edges[k + 1] > 0 else WORSE)
             for x, side, colour, share in (
-                (edges[0] - margin, "left", WORSE, np.mean(values < 0)),
-                (edges[-1] + margin, "right", BETTER, np.mean(values > 0)),
+                (edges[0] - margin / 10, "right", WORSE, np.mean(values < 0)),
+                (edges[-1] + margin / 10, "left", BETTER, np.mean(values > 0)),
             ):
                 axes.text(
                     x, place, f"{share:.0%}", color=colour, ha=side, va="center", size=8, in_layout=False
@@ -95,7 +99,7 @@ def distributions(rows: Mapping[str, DataFrame], titles: Mapping[str, str], axis
         axes.set_xticks(ticks, [f"{x + 0:g}".replace("-", "−") for x in np.round(ticks, 9)])
         axes.set_xlim(edges[0] - margin, edges[-1] + margin)
     panels[0].tick_params(axis="y", pad=10)
-    figure.set_layout_engine("constrained", wspace=0.16)
+    figure.set_layout_engine("constrained", wspace=0.08)
     figure.supxlabel(axis, size=9)
     return figure
 
@@ -201,7 +205,8 @@ def heat_map(
     for (i, j), value in np.ndenumerate(values.to_numpy(float)):
         if len(values) <= MOST_NUMBERED and not np.isnan(value):
             colour = "white" if abs(2 * value - low - high) > 0.7 * (high - low) else INK
-            axes.text(j, i, f"{value:z.2f}", ha="center", va="center", size=8, color=colour, in_layout=False)
+            text = f"{value:z.2f}".replace("-", "−")
+            axes.text(j, i, text, ha="center", va="center", size=8, color=colour, in_layout=False)
     return figure
 
 
@@ -247,11 +252,11 @@ def joint(x: Series, y: Series, across: str, up: str) -> Figure:
     axes = figure.add_subplot(grid[1, 0], xlabel=across, ylabel=up)
     top, side = figure.add_subplot(grid[0, 0], sharex=axes), figure.add_subplot(grid[1, 1], sharey=axes)
     cloud(axes, x, y)
-    counts, edges = np.histogram(x, BINS)
+    counts, edges = np.histogram(x, _bins(len(x)))
     top.stairs(100 * counts / counts.max(), edges, fill=True, color=NEUTRAL)
     top.step(np.sort(x), 100 * np.arange(1, len(x) + 1) / len(x), color=INK, lw=1, where="post")
     top.set(ylabel="Cumulative %", yticks=[0, 50, 100])
-    side.stairs(*np.histogram(y, BINS), fill=True, color=NEUTRAL, orientation="horizontal")
+    side.stairs(*np.histogram(y, _bins(len(y))), fill=True, color=NEUTRAL, orientation="horizontal")
     side.set_xticks([])
     side.spines.bottom.set_visible(False)
     for each in (axes, side):
