@@ -2,11 +2,13 @@
 
 `calls` compares one call with a call for each record. `kills` kills a batch at random moments. `workers`
 times a Dask cluster on this machine with one worker and with two, and `cores` times one thread and two; both
-need two idle cores. `growth` times the bookkeeping alone. The sequences are cut from the library's chains.
+need two idle cores. `lost` kills one of the two workers. `growth` times the bookkeeping alone. The sequences
+are cut from the library's chains.
 """
 
 import argparse
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -74,6 +76,7 @@ def calls(folder: Path, count: int, options: list[str], sample: int | None) -> N
     for k in range(sample or count):
         apart.append(run(write_fasta(folder / "one.fasta", range(k, k + 1)), folder / f"s{k}", options))
         assert results(folder / f"s{k}").items() <= results(folder / "all").items()
+    print(f"The single calls took {np.min(apart, 0)[0]:.1f} to {np.max(apart, 0)[0]:.1f} CPU seconds")
     for name, one, many in zip(("CPU", "Clock"), together, count * np.mean(apart, axis=0), strict=True):
         print(
             f"{name}: one call {one:.0f} s, {count} calls {many:.0f} s ({len(apart)} run), {one / many:.2f}"
@@ -126,6 +129,27 @@ def workers(folder: Path, count: int, options: list[str]) -> None:
     )
 
 
+def lost(folder: Path, count: int, options: list[str]) -> None:
+    """A busy worker is killed once a third of the records are done."""
+    from distributed import Client
+
+    fasta, output = write_fasta(folder / "all.fasta", range(count)), folder / "cluster"
+    run(fasta, folder / "local", options)
+    with local_cluster(2) as cluster, Client(cluster, set_as_default=False) as client:
+        pids, before = client.run(os.getpid), os.times()
+        process = start(fasta, output, [*options, "--scheduler", cluster.scheduler_address])
+        while process.poll() is None and len(list(output.glob(f"s*/{SUMMARY}"))) < count / 3:
+            time.sleep(0.5)
+        time.sleep(1)
+        busy = next(worker for worker, tasks in client.processing().items() if tasks)
+        os.kill(pids[busy], signal.SIGKILL)
+        _, status, usage = os.wait4(process.pid, 0)
+        own = sum(os.times()[:2]) - sum(before[:2])
+    assert not status and results(output) == results(folder / "local")
+    print(f"A worker was killed, and all {len(results(output))} files are those of a local run")
+    print(f"CPU: the command {usage.ru_utime + usage.ru_stime:.1f} s, the scheduler {own:.1f} s")
+
+
 def cores(folder: Path, count: int, options: list[str]) -> None:
     fasta = write_fasta(folder / "all.fasta", range(count))
     one, two = (run(fasta, folder / threads, [*options, "--threads", threads])[1] for threads in "12")
@@ -156,7 +180,7 @@ def growth(folder: Path, count: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    parser.add_argument("kind", choices=("calls", "kills", "workers", "cores", "growth"))
+    parser.add_argument("kind", choices=("calls", "kills", "workers", "lost", "cores", "growth"))
     parser.add_argument("--records", type=int, default=50)
     parser.add_argument("--sample", type=int, help="For `calls`: run only so many of the single calls.")
     arguments, options = parser.parse_known_args()
@@ -166,7 +190,7 @@ def main() -> None:
         elif arguments.kind == "growth":
             growth(Path(name), arguments.records)
         else:
-            {"kills": kills, "workers": workers, "cores": cores}[arguments.kind](
+            {"kills": kills, "workers": workers, "lost": lost, "cores": cores}[arguments.kind](
                 Path(name), arguments.records, options
             )
 
