@@ -85,7 +85,9 @@ class Entry:
             if each.residue.name in RESIDUE_NAMES and (letter := each.atom.name.lstrip(digits)[:1]):
                 each.atom.element = gemmi.Element(letter)
         parsed.setup_entities()
-        return cls(path, parsed, chain)
+        if not (entry := cls(path, parsed, chain))._own:
+            raise InputError(f"{path}: the records above its atoms are damaged; remove them.")
+        return entry
 
     @cached_property
     def _own(self) -> set[Address]:

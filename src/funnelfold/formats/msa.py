@@ -234,7 +234,7 @@ def _build(records: list[_Record], target: str | None) -> Msa:
         raise _Fault(f"{len(records):,} rows are over the limit of {most:,} at this length; keep the best")
     if target is None and len(records) <= FEW_ROWS and _unrelated([each.text for each in records]):
         raise _Fault(_not_aligned(records))
-    rows = _rows(records)
+    rows = _rows([query._replace(text=sequence)] if alone else records)
     rows[0] = residue_types(target or sequence)
     return Msa(target or sequence, rows, notes=notes)
 

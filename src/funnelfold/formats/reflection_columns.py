@@ -62,7 +62,8 @@ def _mtz_table(path: Path, content: bytes) -> Table:
             raise ValueError(str(error).replace(str(copy), "").strip(": ")) from None
     if len(mtz.batches):
         raise InputError(f"{path}: its data are unmerged; scale and merge them first.")
-    table = np.array(mtz, np.float64)
+    with np.errstate(invalid="ignore"):  # absent values may be any NaN
+        table = np.array(mtz, np.float64)
     table[:, 3:][table[:, 3:] == mtz.valm] = np.nan
     names = {dataset.id: dataset.dataset_name for dataset in mtz.datasets}
     columns = [

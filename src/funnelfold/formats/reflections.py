@@ -18,6 +18,7 @@ from funnelfold.protein.vectors import Array
 FEWEST_REFLECTIONS = 200
 FINEST_RESOLUTION, LONGEST_EDGE = 0.4, 1500  # Å
 CELL_TOLERANCE = 0.01  # share by which an edge or an angle may break the symmetry
+LARGEST_VALUE = 1e30  # some programs mark an absent value with a larger one
 SAME_MEASUREMENT = 0.98  # the correlation of amplitudes between two forms of one data set
 
 # MTZ's types of value in order of preference, each with the type of its sigma. K and G come as Friedel pairs.
@@ -64,8 +65,8 @@ class _Choice(NamedTuple):
         """(rows, 1 or 2) values and sigmas, the values NaN where nothing was measured."""
         values = np.stack([column.values for column in self.values], axis=1)
         sigmas = np.stack([each.values for each in self.sigmas], axis=1) if self.sigmas else 0 * values
-        sigmas = np.where(np.isfinite(sigmas), sigmas, 0)
-        absent = ~np.isfinite(values) | (sigmas < 0) | ((values == 0) & (sigmas == 0))
+        sigmas = np.where(np.abs(sigmas) < LARGEST_VALUE, sigmas, 0)
+        absent = ~(np.abs(values) < LARGEST_VALUE) | (sigmas < 0) | ((values == 0) & (sigmas == 0))
         return np.where(absent | ((values < 0) & (not self.are_intensities)), np.nan, values), sigmas
 
     def amplitudes(self) -> Array:
@@ -154,7 +155,8 @@ def _merged(choice: _Choice, cell: gemmi.UnitCell, group: gemmi.SpaceGroup) -> R
     reduced = gemmi.IntAsuData(cell, group, indices[rows], rows.astype(np.int32))
     reduced.ensure_asu()
     unique, first, member = np.unique(reduced.miller_array, axis=0, return_index=True, return_inverse=True)
-    weights = np.where(sigmas > 0, sigmas, np.median(sigmas[sigmas > 0]) if sigmas.any() else 1) ** -2.0
+    known = sigmas > 1 / LARGEST_VALUE
+    weights = np.where(known, sigmas, np.median(sigmas[known]) if known.any() else 1) ** -2.0
     total = np.bincount(member, weights)
     order = np.argsort(cell.calculate_1_d2_array(unique), kind="stable")
     flags = (each for each in choice.table.columns if each.kind == "I" and "FREE" in each.label.upper())

@@ -18,6 +18,7 @@ from funnelfold.protein.restraints import CONTACT_UPPER
 LISTED_FAULTS = 10
 CLOSEST_ATOMS = 1.2  # Å, a double bond; an upper bound below it is in another unit
 LONGEST_DISULFIDE = 3.0  # Å: a looser bound between two SG atoms does not imply a bond
+LARGEST_VALUE = 1e30  # in single precision a larger one would be infinite, which means no bound
 UNITS = {"lower": {"nm": 10.0}, "upper": {"nm": 10.0}, "confidence": {"%": 0.01}}
 
 
@@ -76,7 +77,8 @@ class _Row:
         found = _NUMBER.fullmatch(text.lower())
         if not found or (found[2] and (found[2] == "%") != (column == "confidence")) or len(text) > 30:
             raise _RowError(f"{column} is {text[:20]!r}, which is not a number that it can take")
-        return float(found[1].replace(",", ".")) * UNITS[column].get(found[2] or self.units[column], 1)
+        value = float(found[1].replace(",", ".")) * UNITS[column].get(found[2] or self.units[column], 1)
+        return min(value, LARGEST_VALUE)
 
     def kind(self, atoms: set[str], lower: float | None, upper: float | None) -> Kind:
         if text := self.cells.get("kind"):

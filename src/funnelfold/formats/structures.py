@@ -26,7 +26,7 @@ _STRUCTURE_LINE = re.compile(
     r"^(ATOM  |HETATM|HEADER  |CRYST1|REMARK |PFRMAT +TS|_atom_site\.|_entry\.id)", re.M
 )
 _CIF_START = re.compile(r"(?:\s|#.*\n)*+data_", re.IGNORECASE)
-_MODEL_EDGE = re.compile(r"\n(?:END|ENDMDL|MODEL)(?![A-Za-z])")
+_MODEL_EDGE = re.compile(r"\n(?i:END|ENDMDL|MODEL)(?![A-Za-z])")
 _ATOM_LINE = re.compile(r"\n((?:ATOM|HETATM).*)")
 _INDENTED_ATOM = re.compile(r"\n[ \t]+(?:ATOM|HETATM) +\d")  # for `checked_pdb` to refuse
 _ELEMENT = re.compile(r"([ A-Za-z]{2}(\d[-+])?)? *")
@@ -91,9 +91,9 @@ def parse_whole(path: Path) -> gemmi.Structure:
         parsed = _parse_cif(path, text)[0]
         del parsed[1:]
         return parsed
-    first_atom = _ATOM_LINE.search(text)
-    end = _MODEL_EDGE.search(text, first_atom.end() if first_atom else 0)
-    text = text[: end.start()] if end else text
+    start = first_atom.start() if (first_atom := _ATOM_LINE.search(text)) else 0
+    end = _MODEL_EDGE.search(text, start)
+    text = _MODEL_EDGE.sub("\n#", text[:start]) + text[start : end and end.start()]  # gemmi stops at any END
     has_elements = all(_ELEMENT.fullmatch(line[76:80]) for line in _ATOM_LINE.findall(text))
     try:
         return gemmi.read_pdb_string(

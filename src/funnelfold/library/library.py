@@ -80,7 +80,7 @@ class Library:
             library._check()
         except OSError as error:
             raise InputError(f"Cannot read the library {path}: {error.strerror}.") from None
-        except KeyError, ValueError, EOFError, zipfile.BadZipFile, zlib.error:
+        except KeyError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error:
             raise InputError(
                 f"{path} is damaged or is not a library. Make one with `funnelfold library build`."
             ) from None
