@@ -36,7 +36,7 @@ def is_sound(files: dict[str, bytes], expected: dict[str, bytes]) -> bool:
         if name.endswith("summary.json"):
             return json.loads(content)["models"] == json.loads(expected[name])["models"]
         if name.endswith("summary.tsv"):
-            return content.count(b"\tdone\t") == FASTA.count(">")
+            return content.count(b"\tdone\t") == expected[name].count(b"\n") - 1
         return content.rstrip().endswith(b"</html>") if name.endswith(TIMED) else content == expected[name]
 
     return files.keys() == expected.keys() and all(whole(*each) for each in files.items())

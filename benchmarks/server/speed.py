@@ -73,7 +73,8 @@ def _compare(name: str, server: Server, direct: Callable[[], object], submit: Ca
     """The least of a few turns, after one that loads what each needs. The web path ends with the zip."""
 
     def web() -> None:
-        assert server.end(job := submit())["state"] == "done"
+        job = submit()
+        assert server.end(job)["state"] == "done"
         server.client.get(f"/api/jobs/{job}/zip").raise_for_status()
 
     def timed(work: Callable[[], object]) -> tuple[float, float]:

@@ -3,7 +3,6 @@ import shutil
 import pytest
 
 from benchmarks.server.running import CHEAP, Server
-from funnelfold.formats.pdb import pdb_text
 
 CAGE = "NLYIQWLKDGGPSSGRPPPS"
 BROWSER_FLAGS = [
@@ -27,11 +26,6 @@ def predicted(server):
         "restraints": ("C:\\Users\\me\\known.tsv", "residue1\tresidue2\n6\t18\n3\t19\n"),
     }
     return server.end(server.submit("predict", files, first_residue=1, **CHEAP))
-
-
-@pytest.fixture(scope="session")
-def pdb(protein):
-    return pdb_text(protein).encode()
 
 
 @pytest.fixture(scope="module")

@@ -53,14 +53,20 @@ def test_paste_a_sequence_watch_it_fold_see_it_and_download_it(page, server, tmp
     page.get_by_label("Sequence or FASTA").fill(f">cage <i>mine</i>\n{SEQUENCE.lower()}")
     page.get_by_label("Effort").select_option("standard")
     page.get_by_label("Language model").select_option("none")
-    page.get_by_role("button", name="Predict").click()
+    (worker,) = server.workers()
+    worker.suspend()  # so that the job cannot end before its page is there
+    try:
+        page.get_by_role("button", name="Predict").click()
+        page.locator("#state.running").wait_for()
+    finally:
+        worker.resume()
     page.locator("#step", has_text=re.compile(r": \d+ of \d+")).wait_for()
     report = page.frame_locator("iframe")
     colours = drawn(report)
     job = server.status(page.url.rpartition("/")[2])
     assert report.locator(".verdict strong").inner_text().lower() == job["results"][0]["verdict"]
     with page.expect_download() as download:
-        report.get_by_role("link", name="PDB").first.click()
+        report.get_by_role("link", name="Download", exact=True).click()
     assert download.value.suggested_filename == "cage_rank1.pdb"
     assert download.value.path().read_bytes() == server.files(job["id"])["cage/cage_rank1.pdb"]
     model = read_structure(download.value.path())
@@ -88,6 +94,7 @@ def test_a_report_alone_and_offline_links_its_views(page, server, predicted, tmp
     page.get_by_role("button", name="2", exact=True).click()
     page.locator("#viewer[data-model='2']").wait_for()
     assert any(np.abs(drawn(page).mean(axis=0) - before).max() > 25 for _ in range(100))
+    assert page.locator("#save").get_attribute("download").endswith("_rank2.pdb")
     page.get_by_role("row", name="W6 – P18").click()
     assert page.locator("#sequence .selected").all_inner_texts() == ["W", "P"]
     with page.expect_download() as download:

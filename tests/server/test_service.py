@@ -44,6 +44,10 @@ def test_names_and_headers_stay_text_and_stay_in_the_folder(server, predicted):
         "%2e%2e/inputs/fasta/x.fasta",
         "%2e%2e/%2e%2e/%2e%2e/jobs.sqlite",
         f"{server.data}/jobs.sqlite",
+        ".funnelfold.lock",
+        "b_cage_b",
+        "a%00b",
+        "a" * 300,
     ):
         assert server.client.get(f"/api/jobs/{job}/files/{path}").status_code == 404
 
@@ -63,7 +67,8 @@ def test_scores_are_those_of_the_api(server, predicted, tmp_path):
     assert (good["model"], good["rmsd"]) == ("b.pdb.gz", round(expected.scores["rmsd"], 3))
     assert bad["error"].startswith("bad.pdb: holds no atoms") and job["state"] == "done"
     assert server.files(job["id"]).keys() == {"scores.tsv", "per_residue.tsv", "outliers.tsv"}
-    assert f">{good['rmsd']}<" in server.client.get(f"/jobs/{job['id']}").text
+    text = server.client.get(f"/jobs/{job['id']}").text
+    assert f">{good['rmsd']}<" in text and "bad.pdb: holds no atoms" in text
 
 
 def test_a_job_that_fails_says_why_and_can_be_deleted(server):
@@ -132,10 +137,17 @@ def test_a_job_outlives_its_worker(server, predicted):
     assert server.end(job)["state"] == "done" and not is_alive(worker)
 
 
-def test_kills_lose_and_corrupt_nothing(tmp_path):
-    found = kills.measure(tmp_path, kills=1)
-    assert found["done"] == found["jobs"] > 1 and found["finished before a kill"] > 0
-    assert found["lost or changed"] == found["corrupt"] == 0
+def test_jobs_and_results_outlive_a_killed_server(server, predicted):
+    before = server.files(predicted["id"])
+    interrupted, waiting, cancelled = (server.submit("predict", sequence=PEPTIDE, **CHEAP) for _ in range(3))
+    server.client.post(f"/api/jobs/{cancelled}/cancel")
+    until(lambda: (status := server.status(interrupted))["step"] or status["ended"])
+    state = server.status(cancelled, wait=30)["state"]
+    server.stop(kill=True)
+    server.start()
+    assert [server.end(job)["state"] for job in (interrupted, waiting, cancelled)] == ["done", "done", state]
+    assert kills.is_sound(server.files(interrupted), server.files(waiting))
+    assert server.files(predicted["id"]) == before and server.status(predicted["id"]) == predicted
 
 
 @pytest.mark.parametrize(

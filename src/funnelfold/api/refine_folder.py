@@ -96,7 +96,9 @@ class RefineFolder:
             len(self.start.structure),
             self.options.strategy,
             summary["start"]["gdt_ha"],
-            *(first[name] for name in ("gdt_ha", "plddt", "moved")),
+            first["gdt_ha"],
+            first["plddt"],
+            first["moved"],
             summary["seconds"]["total"],
             tuple(self._models),
         )

@@ -64,7 +64,7 @@ def refinement_report(
             shown.append(_alone(model.structure, paths[name].stem, fits))
         else:
             shown.append({"file": name, "text": paths[name].read_text("utf-8"), "whole": True})
-    before = _alone(start.structure, f"{start.name}_start", fits) | {"whole": True}
+    before: dict[str, Any] = _alone(start.structure, f"{start.name}_start", fits) | {"whole": True}
     scene = Scene(models, bool(refinement.start), summary["chain"], start=before["file"])
     files = {before["file"]: before["text"], **_scripts(start.name, scene)}
     page = refine_page(refinement, start.structure, bounds, summary, [*shown, before], [*paths, *files])

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 DOTS_PER_INCH, SHOWN_PER_INCH = 130, 96
 # Matplotlib's defaults, whatever the user's matplotlibrc says. A $ in a name is no formula.
-STYLE = [
+STYLE: list[Any] = [
     "default",
     {"font.size": 9, "axes.titlesize": 10, "text.parse_math": False, "legend.frameon": False},
     {"axes.spines.top": False, "axes.spines.right": False, "axes.axisbelow": True},

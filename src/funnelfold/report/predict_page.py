@@ -1,6 +1,5 @@
 """The report of one prediction."""
 
-import base64
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -12,21 +11,21 @@ from numpy.typing import NDArray
 
 from funnelfold.formats.tables import Row
 from funnelfold.prediction.pipeline import Prediction
-from funnelfold.protein.restraints import CONTACT_UPPER
 from funnelfold.protein.superposition import superpose
 from funnelfold.report.citations import citation_section
 from funnelfold.report.page import Block, Plots, Section
-from funnelfold.report.pooling import pooled, pooled_mean
+from funnelfold.report.run_maps import contact_map, error_map
 from funnelfold.report.run_page import (
     BANDS,
     GREY,
+    INK,
     PALETTE,
     Data,
     Verdict,
     banded,
     colouring,
     lane,
-    numbers,
+    plddt_track,
     restraint_section,
     run_page,
     run_section,
@@ -39,8 +38,6 @@ from funnelfold.search.hybrid import FUNNELS
 from funnelfold.selection.confidence import LARGEST_ERROR
 from funnelfold.templates.choice import hits_in
 
-MOST_CELLS = 500  # along the side of a map
-MOST_MARKS = 2000  # of the user's restraints on the contact map
 TRUSTED_PLDDT = 70
 READINGS: dict[str, Any] = {
     "confident": ("good", "The fold is probably right."),
@@ -60,34 +57,12 @@ CAPTIONS = {
 }
 
 
-def _bytes(shares: NDArray) -> str:
-    return base64.b64encode(
-        (255 * np.nan_to_num(shares).clip(0, 1)).round().astype(np.uint8).tobytes()
-    ).decode()
-
-
 def _maps(prediction: Prediction) -> Data:
-    from scipy.spatial import KDTree
-
     first, predicted = prediction.models[0], prediction.survey.evidence.contacts
-    step, cb = math.ceil(len(first.structure) / MOST_CELLS), first.structure.cb
     assert first.confidence.pae is not None
-    errors = pooled_mean(first.confidence.pae, step)
-    contacts = np.zeros_like(errors) if predicted is None else np.triu(pooled(predicted, step), 1)
-    points = np.where(np.isnan(cb), first.structure.ca, cb)
-    earlier, later = KDTree(points).query_pairs(CONTACT_UPPER, output_type="ndarray").T // step
-    contacts[later, earlier] = 1
-    marks = []
-    if bounds := prediction.query.bounds:
-        marks = np.c_[bounds.residues, bounds.measure(first.structure)[1]][:MOST_MARKS].tolist()
     return {
-        "pae": {
-            "kind": "errors",
-            "step": step,
-            "cells": _bytes(errors / LARGEST_ERROR),
-            "top": LARGEST_ERROR,
-        },
-        "contacts": {"kind": "contacts", "step": step, "cells": _bytes(contacts), "marks": marks},
+        "pae": error_map(first.confidence.pae, LARGEST_ERROR),
+        "contacts": contact_map(first.structure, predicted, prediction.query.bounds),
     }
 
 
@@ -108,7 +83,7 @@ def _funnels(prediction: Prediction) -> Data:
             if refined := ensemble.refined.get(index):
                 fine.append(point(refined.structure.ca, refined.energy, colour, text))
     for k, model in reversed(list(enumerate(prediction.models))):
-        fine.append(point(model.structure.ca, model.energy, "#1d232a", f"Model {k + 1}", model=k))
+        fine.append(point(model.structure.ca, model.energy, INK, f"Model {k + 1}", model=k))
     return {
         "coarse": {"kind": "cloud", "axis": "Coarse energy", "points": coarse},
         "fine": {"kind": "cloud", "axis": "All-atom energy", "points": fine},
@@ -137,8 +112,7 @@ def _data(prediction: Prediction, files: Mapping[str, str]) -> Data:
     if len(domains) > 1:
         keys = [(colour, f"Domain {k + 1}") for k, colour in zip(range(len(domains)), cycle(PALETTE))]
         colourings.append(colouring("Domain", keys, [domains.labels] * len(plddt)))
-    track = {"kind": "track", "axis": "pLDDT", "top": 100, "banded": True, "lanes": _lanes(prediction)}
-    track["lines"] = [{"name": "pLDDT", "colour": "#1d232a", "models": list(map(numbers, plddt))}]
+    track = plddt_track(plddt, _lanes(prediction))
     return {
         "models": [{"file": name, "text": text, "whole": True} for name, text in files.items()],
         "colourings": colourings,
@@ -175,7 +149,8 @@ def _domains(prediction: Prediction, summary: Mapping[str, Any]) -> list[Block]:
 
 def _evidence(summary: Mapping[str, Any], templates: Sequence[Row]) -> list[Block]:
     evidence, first = summary["evidence"], summary["options"]["first_residue"]
-    sources = ", ".join(SOURCES.get(name, name) for name in evidence["contacts"])
+    sources = " and ".join(SOURCES.get(name, name) for name in evidence["contacts"])
+    sources = sources.replace(" and ", ", ", len(evidence["contacts"]) - 2)
     blocks: list[Block] = [f"Contacts came from {sources}." if sources else "No contacts were predicted."]
     if msa := evidence["alignment"]:
         blocks.append(

@@ -12,13 +12,16 @@ from funnelfold.refinement.focus import in_focus, parse_focus
 from funnelfold.refinement.pipeline import Refinement
 from funnelfold.report.citations import citation_section
 from funnelfold.report.page import Block, Plots, Section
+from funnelfold.report.run_maps import contact_map
 from funnelfold.report.run_page import (
     BANDS,
+    INK,
     Data,
     Verdict,
     banded,
     lane,
     numbers,
+    plddt_track,
     residue_names,
     restraint_section,
     run_page,
@@ -44,7 +47,11 @@ COLUMNS = {
     "energy": "Energy",
     "satisfied": "Restraints met",
 }
-ERRORS = "The estimated distance of each CA atom from the truth, before and after. Lower is better."
+ESTIMATES = {
+    "plddt": "The confidence in each residue. The grey lines are the other models.",
+    "errors": "The estimated distance of each CA atom from the truth, before and after. Lower is better.",
+}
+CONTACTS = "Contacts within 8 Å. The start's are above the diagonal, and the first model's below it."
 
 
 def _verdict(summary: Mapping[str, Any]) -> Verdict:
@@ -57,6 +64,8 @@ def _verdict(summary: Mapping[str, Any]) -> Verdict:
         "pLDDT": f"{first['plddt']:.0f}",
     } | figures
     gain, caution = first["gdt_ha"] - before, " This is our own estimate, made without the true structure."
+    if summary["options"]["focus"] and gain < NOTABLE_GAIN:
+        caution += " It may not see what you know to be wrong in the focus."
     if gain >= NOTABLE_GAIN:
         return Verdict("Gain expected", "good", "Model 1 should be closer to the truth." + caution, figures)
     if gain > -NOTABLE_GAIN:
@@ -72,12 +81,13 @@ def _data(refinement: Refinement, start: Structure, moves: Sequence[np.ndarray],
         secondary_lane(refinement.models[0].structure),
         lane("Focus", [(x, "#8c6bb1", "focus") for x in marked]),
     ]
-    moved = {"name": "moved", "colour": "#1d232a", "models": [numbers(each, 2) for each in moves]}
+    moved = {"name": "moved", "colour": INK, "models": [numbers(each, 2) for each in moves]}
     plots = {"track": {"kind": "track", "axis": "Moved, Å", "lines": [moved], "lanes": lanes}}
     colourings = [banded("Movement", MOVES, moves)]
     if refinement.start:
         estimates = [model.estimate for model in refinement.models if model.estimate]
         colourings.insert(0, banded("pLDDT", BANDS, [each.plddt for each in estimates]))
+        plots["plddt"] = plddt_track([each.plddt for each in estimates])
         lines = [
             {"name": "start", "colour": "#8a939d", "models": [numbers(refinement.start.errors, 2)]},
             {"name": "refined", "colour": "#0060b0", "models": [numbers(x.errors, 2) for x in estimates]},
@@ -115,18 +125,17 @@ def refine_page(
     used = {"reference": (), "dynamics": ("language model", "dynamics")}.get(
         strategy, ("language model", "library")
     )
-    errors: list[Block] = [Plots({"errors": ERRORS})] if refinement.start else []
+    estimates: list[Block] = [Plots(ESTIMATES)] if refinement.start else []
     sections = [
-        Section("Models", [*errors, table("The models", rows)]),
-        Section("What moved", _changes(start, moves[0])),
+        Section("Models", [*estimates, table("The models", rows)]),
+        Section("What moved", [*_changes(start, moves[0]), Plots({"contacts": CONTACTS})]),
         restraint_section(bounds, first),
         run_section(summary),
         citation_section("refinement", *used),
     ]
-    data = _data(refinement, start, moves, summary["options"]["focus"]) | {
-        "models": shown[:-1],
-        "start": shown[-1],
-    }
+    data = _data(refinement, start, moves, summary["options"]["focus"])
+    data["models"], data["start"] = shown[:-1], shown[-1]
+    data["plots"]["contacts"] = contact_map(first, start, bounds)
     chain = f"Chain {summary['chain']}" if summary["chain"] else "The chain"
     lead = f"{chain}, refined by the strategy “{strategy}”"
     return run_page(summary["name"], lead, _verdict(summary), sections, first, data, beside)

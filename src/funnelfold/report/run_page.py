@@ -7,6 +7,7 @@ import base64
 import gzip
 import hashlib
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -24,6 +25,10 @@ from funnelfold.report.page import Section, Table, render
 
 SCRIPTS = "drawing.js", "plots.js", "viewer.js", "run.js"
 MOST_ROWS = 300
+# Where each third party's module starts in the pinned bundle of Mol*. Two of them are a quarter of its size,
+# and serve only its own panels: a video encoder, and React's renderer.
+MODULE_START = re.compile(rb"(var [\w$]+=eu\()")
+UNUSED_MODULES = b".H264MP4Encoder;", b"reactjs.org/docs/error-decoder"
 # AlphaFold's bands, which users know from every viewer: the lowest pLDDT, the colour and the name.
 BANDS = (
     (90, "#0053d6", "Over 90"),
@@ -32,7 +37,7 @@ BANDS = (
     (0, "#ff7d45", "Under 50"),
 )
 PALETTE = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8c6bb1"  # for the colour-blind
-GREY = "#b4bac1"
+INK, GREY = "#1d232a", "#b4bac1"
 MEANINGS = {
     "_pae.json": "Predicted aligned error",
     "_confidence.tsv": "Each residue's confidence",
@@ -65,6 +70,11 @@ def _packed(content: bytes, level: int) -> str:
     return base64.b64encode(gzip.compress(content, level, mtime=0)).decode()
 
 
+def _lightened(bundle: bytes) -> bytes:
+    *parts, own = MODULE_START.split(bundle)
+    return b"".join(b"()=>{});" if any(x in part for x in UNUSED_MODULES) else part for part in parts) + own
+
+
 @cache
 def _scripts() -> dict[str, str]:
     """Packed once for a whole batch. The page's policy admits our script by its digest."""
@@ -73,7 +83,7 @@ def _scripts() -> dict[str, str]:
     return {
         "script": own,
         "digest": base64.b64encode(hashlib.sha256(own.encode()).digest()).decode(),
-        "molstar": _packed((molstar / "molstar.js").read_bytes(), 4),
+        "molstar": _packed(_lightened((molstar / "molstar.js").read_bytes()), 5),
         "licence": (molstar / "LICENSE.molstar").read_text("utf-8"),
     }
 
@@ -99,7 +109,13 @@ def lane(name: str, spans: Iterable[tuple[slice, str, str]]) -> Data:
 def secondary_lane(structure: Structure) -> Data:
     states = np.array(list(assign_dssp(structure)))
     kinds = (["H", "G", "I"], "#c9668f", "helix"), (["E"], "#3d9970", "strand")
-    return lane("Fold", [(x, *rest) for letters, *rest in kinds for x in runs(np.isin(states, letters))])  # type: ignore[misc]
+    spans = [(x, colour, text) for letters, colour, text in kinds for x in runs(np.isin(states, letters))]
+    return lane("Fold", spans)
+
+
+def plddt_track(models: Sequence[NDArray], lanes: Sequence[Data] = ()) -> Data:
+    line = {"name": "pLDDT", "colour": INK, "models": list(map(numbers, models))}
+    return {"kind": "track", "axis": "pLDDT", "top": 100, "banded": True, "lines": [line], "lanes": lanes}
 
 
 def colouring(name: str, keys: Sequence[tuple[str, str]], models: Sequence[NDArray]) -> Data:
@@ -160,6 +176,14 @@ def _downloads(names: Sequence[str]) -> Data:
     return {"models": list(models.values()), "others": others}
 
 
+def _view(structure: Structure) -> Data:
+    """The chain's box along its principal axes, the longest first."""
+    axes = np.linalg.eigh((centred := structure.ca - structure.ca.mean(axis=0)).T @ centred)[1].T[::-1]
+    low, high = np.sort(structure.ca @ axes.T, axis=0)[[0, -1]]
+    centre, reach = (low + high) / 2 @ axes, (high - low) / 2
+    return {"centre": numbers(centre), "axes": numbers(axes, 4), "reach": numbers(reach)}
+
+
 def run_page(
     title: str,
     lead: str,
@@ -171,7 +195,7 @@ def run_page(
 ) -> str:
     """`data` is what `templates/run.js` describes. `beside` names the other files of the folder."""
     labels = {"chain": structure.labels.chain, "residues": residue_names(structure)}
-    content = data | labels | {"sequence": structure.sequence, "bands": BANDS}
+    content = data | labels | {"sequence": structure.sequence, "bands": BANDS, "view": _view(structure)}
     return render(
         title,
         lead,

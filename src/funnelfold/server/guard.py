@@ -16,7 +16,7 @@ from funnelfold.server.settings import Settings, as_address, is_loopback
 
 COOKIE = "funnelfold"
 LOGIN, LOGIN_BYTES = "/login", 4096
-OPEN_TO_ALL = LOGIN, "/static/server.css"
+OPEN_TO_ALL = LOGIN, "/static/server.css", "/static/icon.svg"
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; form-action 'self'",
     "X-Content-Type-Options": "nosniff",

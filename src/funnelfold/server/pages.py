@@ -6,18 +6,29 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Form, Request
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from funnelfold import __version__
 from funnelfold.server.guard import COOKIE, LOGIN, cookie_for, same_secret
 from funnelfold.server.jobs import ENDED
 from funnelfold.server.service import Running
 
-HIDDEN_COLUMNS = "models", "report", "status", "reference_model", "reference_chain", "number", "matched"
+HIDDEN_COLUMNS = (
+    "models",
+    "report",
+    "status",
+    "reference_model",
+    "reference_chain",
+    "number",
+    "matched",
+    "error",
+)
 
 router = APIRouter(include_in_schema=False)
 _environment = Environment(
     loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True
 )
+_environment.filters["with_code"] = lambda text: Markup(re.sub("`(.+?)`", r"<code>\1</code>", escape(text)))
 
 
 def page(name: str, status: int = 200, **values: Any) -> HTMLResponse:

@@ -2,6 +2,7 @@
 
 import asyncio
 import glob
+import re
 import time
 import zipfile
 from pathlib import Path
@@ -19,6 +20,7 @@ from funnelfold.server.settings import Limits
 
 MOST_LISTED = 100
 LONGEST_WAIT, GLANCE = 30, 0.05  # seconds
+RESULT_PATH = re.compile(r"(\w[\w.-]{0,99}/)?\w[\w.-]{0,99}", re.ASCII)  # as our own safe names are
 MULTIPART = "multipart/form-data"
 # A report brings a policy of its own, under which it can reach nothing.
 REPORT_HEADERS = {"Content-Security-Policy": "frame-ancestors 'self'"}
@@ -111,7 +113,8 @@ def files(job_id: str, service: Running) -> list[str]:
 @router.get("/jobs/{job_id}/files/{path:path}", response_class=FileResponse)
 def file(job_id: str, path: str, service: Running) -> FileResponse:
     """One of those files."""
-    if not (found := _results(service.job(job_id), service).get(path)):
+    found = service.jobs.folder(service.job(job_id).id) / RESULTS / path
+    if not (RESULT_PATH.fullmatch(path) and found.is_file()):
         raise HTTPException(404, "The job has no such file.")
     if found.name == "report.html":
         return FileResponse(found, headers=REPORT_HEADERS)

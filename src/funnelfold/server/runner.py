@@ -90,7 +90,7 @@ class Runner:
             try:
                 with self._lock:
                     job = self.jobs.start_next()
-                    self.live = live = job and Live(job.id)
+                    self.live = live = Live(job.id) if job else None
                 if job and live:
                     self._run(job, live)
                 elif not self._stopping.is_set():

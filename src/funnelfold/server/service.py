@@ -51,7 +51,7 @@ class Service:
         raise HTTPException(404, "There is no such job.")
 
     def status(self, job: Job) -> Status:
-        fields = vars(job) | {"options": job.request["options"], "step": None}
+        fields: dict[str, Any] = vars(job) | {"options": job.request["options"], "step": None}
         fields["ahead"] = self.jobs.unfinished(job) if job.state == "queued" else None
         if job.ended is None and (live := self.runner.live) and live.id == job.id:
             fields |= {"step": live.step, "notes": live.notes}

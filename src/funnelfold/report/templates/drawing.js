@@ -17,7 +17,7 @@ const length = data.sequence.length;
 const residueName = (i) => data.sequence[i] + data.residues[i];
 
 // `pointed` and `selected` are lists of [first, last] residue indices.
-const state = { model: 0, colouring: 0, sticks: false, start: true, pointed: [], selected: [] };
+const state = { model: 0, colouring: 0, sticks: false, others: false, start: true, pointed: [], selected: [] };
 const changes = new EventTarget();
 
 function set(name, value) {

@@ -61,6 +61,7 @@ function pairMap(holder, plot, titles, shade, describe, keys) {
   Object.assign(canvas, { width: side, height: side }).getContext("2d").putImageData(image, 0, 0);
   const size = `${axes.across(side * plot.step) - axes.left}px`;
   Object.assign(canvas.style, { left: `${axes.left}px`, top: `${axes.top}px`, width: size, height: size });
+  if (side > axes.right - axes.left) canvas.style.imageRendering = "auto"; // or whole rows would vanish
   for (const [i, j, met] of plot.marks ?? []) {
     const place = { cx: axes.across(i + 0.5), cy: axes.up(j + 0.5), r: 4 };
     shape(axes.svg, "circle", { ...place, fill: met ? MET : VIOLATED, stroke: "#fff" });
@@ -87,8 +88,8 @@ function errors(holder, plot) {
 
 function contacts(holder, plot) {
   const shade = (share, above) => (above ? towards([0, 70, 140], share ** 0.7) : towards([120, 128, 138], share));
-  const describe = (share, above) => (above ? `probability ${share.toFixed(2)}` : share ? "contact" : "no contact");
-  const keys = [[`rgb(${shade(1, true)})`, "Predicted"], [`rgb(${shade(1, false)})`, "In model 1"]];
+  const describe = (share, above) => (above && !data.start ? `probability ${share.toFixed(2)}` : share ? "contact" : "no contact");
+  const keys = [[`rgb(${shade(1, true)})`, data.start ? "In the start" : "Predicted"], [`rgb(${shade(1, false)})`, "In model 1"]];
   if (plot.marks.length) keys.push([MET, "Your restraint, met"], [VIOLATED, "Violated"]);
   return pairMap(holder, plot, ["Residue", "Residue"], shade, describe, keys);
 }
@@ -98,7 +99,7 @@ function cloud(holder, plot) {
   const margin = 0.08 * (high - low) || 1, furthest = 1.08 * Math.max(1, ...plot.points.map((point) => point.x));
   const x = { range: [-furthest / 25, furthest], ticks: numberTicks(0, furthest, 6), title: "CA RMSD to model 1, Å" };
   const y = { range: [low - margin, high + margin], ticks: numberTicks(low - margin, high + margin, 6), title: plot.axis };
-  const { svg, across, up } = frame(holder, 230, x, y);
+  const { svg, across, up } = frame(holder, 230, x, y, { left: 30 + 7.5 * Math.max(...y.ticks.map(([value]) => String(value).length)) });
   for (const point of plot.points) {
     const isModel = "model" in point, fill = point.model === state.model ? MET : point.colour;
     const mark = shape(svg, "g", { transform: `translate(${across(point.x)} ${up(point.y)})` });

@@ -1,6 +1,7 @@
 // Puts the page together from its data:
 //   sequence, chain, residues   the letters, and the author's labels
 //   models, start               each a {file, text}; `whole` if the text is that of the file in the folder
+//   view                        the box around the chain: its `centre`, its `axes` and its `reach` along each
 //   colourings                  {name, keys: [[colour, meaning]], models: [[a key's index for each residue]]}
 //   plots                       by the id of their holder; `kind` names a function of plots.js
 
@@ -27,7 +28,7 @@ function showTools() {
   const buttons = data.models.map((_, k) => html(byId("models"), "button", { textContent: k + 1, onclick: () => set("model", k) }));
   for (const { name } of data.colourings) html(byId("colouring"), "option", { textContent: name });
   byId("colouring").onchange = (event) => set("colouring", event.target.selectedIndex);
-  for (const name of ["sticks", "start"]) byId(name).onchange = (event) => set(name, event.target.checked);
+  for (const name of ["sticks", "others", "start"]) byId(name).onchange = (event) => set(name, event.target.checked);
   byId("start").parentElement.hidden = !data.start;
   const update = () => {
     buttons.forEach((button, k) => (button.ariaPressed = k === state.model));
@@ -50,10 +51,16 @@ function linkTables() {
 
 // So that the models can be saved from a page that was sent on without its folder.
 function embedDownloads() {
-  for (const link of document.querySelectorAll("a[download]")) {
+  for (const link of document.querySelectorAll(".files a")) {
     const found = [...data.models, data.start].find((each) => each?.whole && each.file === link.download);
     if (found) link.href = URL.createObjectURL(new Blob([found.text], { type: "application/octet-stream" }));
   }
+  const follow = () => {
+    const { href, download } = [...document.querySelectorAll(".files a")].find((link) => link.download === data.models[state.model].file) ?? {};
+    Object.assign(byId("save"), { href, download, hidden: !href });
+  };
+  follow();
+  watch(["model"], follow);
 }
 
 async function showViewer() {

@@ -2,6 +2,7 @@
 
 const START_COLOUR = 0xb4bac1, OTHER_COLOUR = 0xd9d2c4;
 const MOST_DETAILED = 6; // residues of a selection that are shown with their neighbours
+const MARGIN = 4; // Å around the chain
 const colourNumber = (text) => parseInt(text.slice(1), 16);
 
 async function startMolstar() {
@@ -41,7 +42,7 @@ class Viewer {
     };
     plugin.behaviors.interaction.hover.subscribe((event) => set("pointed", residuesOf(event)));
     plugin.behaviors.interaction.click.subscribe((event) => set("selected", residuesOf(event)));
-    watch(["model", "colouring", "sticks", "start"], () => this.show());
+    watch(["model", "colouring", "sticks", "others", "start"], () => this.show());
     watch(["selected"], () => this.#inTurn(() => this.#select(true)));
     watch(["pointed"], () => this.#point());
   }
@@ -86,6 +87,9 @@ class Viewer {
       const own = { color: `colouring-${wanted.colouring}` }, layers = [[structure, "polymer", { type: "cartoon", ...own }]];
       const sticks = { type: "ball-and-stick", typeParams: { sizeFactor: 0.2, sizeAspectRatio: 1 } };
       if (wanted.sticks) layers.push([structure, "polymer", { ...sticks, ...own }]);
+      for (const [rank, model] of wanted.others ? data.models.entries() : []) {
+        if (rank !== wanted.model) layers.push([await this.#load(model, rank), "polymer", { type: "cartoon", ...own }]);
+      }
       for (const kind of ["ligand", "ion"]) layers.push([structure, kind, { type: "ball-and-stick", color: "element-symbol" }]);
       if (data.start && wanted.start) {
         const style = { type: "cartoon", typeParams: { sizeFactor: 0.14 }, color: "uniform", colorParams: { value: START_COLOUR } };
@@ -100,20 +104,24 @@ class Viewer {
           if (component) this.parts.push(await builder.representation.addRepresentation(component, style, { tag: style.type }));
         }
       });
-      if (!this.structure) this.reset(structure.data, 0);
+      if (!this.structure) this.reset(0);
       this.structure = structure.data;
       this.#select(false);
       byId("viewer").dataset.model = wanted.model + 1;
     });
   }
 
-  // With the longest axis across the window.
-  reset(structure = this.structure, durationMs = 250) {
-    const { camera } = this.plugin.managers, canvas = this.plugin.canvas3d;
+  // The whole chain: with its longest axis across the window, or else from where it is seen now.
+  reset(durationMs = 250, turn = true) {
+    const canvas = this.plugin.canvas3d, { centre, axes, reach } = data.view, radius = Math.hypot(...reach) + MARGIN;
     canvas.commit(true);
     canvas.setProps({ camera: { manualReset: true } });
-    camera.orientAxes([structure], 0);
-    camera.focusSphere(structure.boundary.sphere, { durationMs, extraRadius: 1 });
+    if (!turn) return this.plugin.managers.camera.focusSphere({ center: centre, radius }, { extraRadius: 0 });
+    const { clientWidth, clientHeight } = byId("viewer");
+    const half = Math.max(((reach[0] + MARGIN) * clientHeight) / clientWidth, reach[1] + MARGIN);
+    const distance = half / Math.tan(canvas.camera.state.fov / 2) + reach[2];
+    const position = centre.map((x, k) => x + distance * axes[2][k]);
+    canvas.requestCameraReset({ durationMs, snapshot: { target: [...centre], position, up: [...axes[1]], radius } });
   }
 
   #loci(spans) {
@@ -141,6 +149,6 @@ class Viewer {
     if (count && count <= MOST_DETAILED) structure.focus.setFromLoci(loci);
     else structure.focus.clear();
     if (zoom && count) camera.focusLoci(loci, { extraRadius: 8 });
-    else if (zoom) camera.focusSphere(this.structure.boundary.sphere, { extraRadius: 1 });
+    else if (zoom) this.reset(250, false);
   }
 }
