@@ -223,17 +223,16 @@ def _group(whole: Structure, kept: Array, part: Array, chain_ids: list[str]) -> 
     indices = np.flatnonzero(kept)
     if part[indices[0]] == part[indices[-1]]:
         return [(chain_ids[part[indices[0]]], indices)]
-    chains: list[tuple[str, Array]] = []
-    latest: dict[str, int] = {}
+    chains: list[tuple[str, list[Array]]] = []
+    latest: dict[str, tuple[list[Array], set[str]]] = {}  # by id, a chain's pieces and their labels
     for piece in np.split(indices, np.flatnonzero(np.diff(part[indices])) + 1):
-        name = chain_ids[part[piece[0]]]
-        earlier = chains[latest[name]][1] if name in latest else None
-        if earlier is None or {whole.labels[i] for i in earlier} & {whole.labels[i] for i in piece}:
-            latest[name] = len(chains)
-            chains.append((name, piece))
-        else:
-            chains[latest[name]] = name, np.append(earlier, piece)
-    return chains
+        name, labels = chain_ids[part[piece[0]]], {whole.labels[i] for i in piece}
+        if name not in latest or labels & latest[name][1]:
+            latest[name] = [], set()
+            chains.append((name, latest[name][0]))
+        latest[name][0].append(piece)
+        latest[name][1].update(labels)
+    return [(name, np.concatenate(pieces)) for name, pieces in chains]
 
 
 def _take(whole: Structure, indices: Array, chain: str) -> Structure:

@@ -165,11 +165,11 @@ class Entry:
     def _with(self, chain: Structure, title: str, displaced: Array) -> gemmi.Structure:
         """A copy with the chain replaced, less the records that were true only of the old one."""
         old, new, model = self.parsed, gemmi.Structure(), gemmi.Model(1)
-        gone = {tuple(place) for place in displaced.tolist()}
+        gone, first = {tuple(place) for place in displaced.tolist()}, min(self._own)
         for i, part in enumerate(old[0]):
             copy = gemmi.Chain(part.name)
             for j, residue in enumerate(part):
-                if (i, j) == min(self._own):
+                if (i, j) == first:
                     copy.append_residues(_new_residues(chain, residue.subchain))
                 elif (i, j) not in self._own and not any(tuple(x.pos.tolist()) in gone for x in residue):
                     copy.add_residue(residue)

@@ -14,8 +14,10 @@ from funnelfold.protein.structure import SequenceRecord
 LARGEST_FILE = 64  # MB, unpacked
 MOST_RECORDS = 500_000
 LISTED_FAULTS = 20
+SAMPLED = 100_000  # characters of a record that is too long
 
 _TOKEN = re.compile(r"(?P<letters>[A-Za-z]+)|(?P<number>[0-9]+)|\S")
+_NOT_LETTERS = bytes(code for code in range(256) if not bytes([code]).isalpha())
 PIR_HEADER = re.compile(r"[PF]1;")
 
 STAND_INS = {"U": "C", "O": "K", "B": "X", "Z": "X", "J": "X", "X": "X"}
@@ -66,7 +68,7 @@ def read_records(path: Path | str, longest: int | None = None) -> tuple[list[Seq
                 _check_bare(lines, alone=len(entries) == 1)
             sequence, notes = clean_sequence(lines, longest)
         except RecordError as fault:
-            sequence, notes = re.sub("[^A-Za-z]+", "", "".join(lines)), ()
+            sequence, notes = _only_letters("".join(lines)), ()
             faults[name] = f"record {number} ({name}), {fault}."
         records.append(SequenceRecord(name, sequence, header or "", notes))
     if not entries:
@@ -108,6 +110,10 @@ def _check_bare(lines: list[str], alone: bool) -> None:
         raise RecordError(f"position 1: {lines[0][:30]!r} has no header or is one; start headers with '>'")
 
 
+def _only_letters(text: str) -> str:
+    return text.encode("ascii", "ignore").translate(None, _NOT_LETTERS).decode()
+
+
 def _letters(text: str) -> str:
     """Drop spaces, position numbers and a final stop."""
     text = re.sub(r"\*[\s0-9]*$", "", text, count=1) if text.count("*") == 1 else text
@@ -146,14 +152,16 @@ def _check_protein(sequence: str, text: str) -> None:
 
 def clean_sequence(lines: list[str], longest: int | None) -> tuple[str, tuple[str, ...]]:
     text = "\n".join(lines)
+    length = len(_only_letters(text))
+    if longest is not None and length > longest:
+        text = text[:SAMPLED]  # enough to tell whether it is a protein at all
     sequence = _letters(text)
-    if not sequence:
+    if not length:
         raise RecordError("position 1: the record is empty")
     _check_protein(sequence, text)
-    if longest is not None and len(sequence) > longest:
+    if longest is not None and length > longest:
         raise RecordError(
-            f"position {longest + 1}: {len(sequence)} residues is over the limit of {longest}; "
-            "split it into domains"
+            f"position {longest + 1}: {length} residues is over the limit of {longest}; split it into domains"
         )
     notes = []
     for letter, stand_in in STAND_INS.items():

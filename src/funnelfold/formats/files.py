@@ -22,7 +22,7 @@ GZIP_MAGIC = b"\x1f\x8b"
 MEGABYTE = 2**20
 LONGEST_NAME = 60
 MOST_LINES = 5_000_000  # of a file that is read whole
-DEEPEST_GZIP, ANY_DEPTH = 250, 16 * MEGABYTE  # the most that data shrinks, unless it is as small as this
+DEEPEST_PACKING, ANY_DEPTH = 250, 16 * MEGABYTE  # the most that data shrinks, unless it is as small as this
 
 _OTHER_KINDS = {
     rb"\xff\xfe|\xfe\xff|\0?([^\0]\0){3}": "is in UTF-16; save it as UTF-8",
@@ -38,6 +38,14 @@ _CODE_FENCE = re.compile(r"^ {0,3}```\w* *$", re.MULTILINE)
 
 # A record's name becomes a folder beside these files, and Windows keeps the device names for itself.
 _RESERVED = re.compile(r"(summary\.tsv|run\.json)$|(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
+
+
+def check_depth(path: Path, packed: int, unpacked: int) -> None:
+    if unpacked > max(DEEPEST_PACKING * packed, ANY_DEPTH):
+        raise InputError(
+            f"{path}: it unpacks to over {DEEPEST_PACKING} times its size, which is the limit. "
+            "If it is what you meant, unpack it yourself."
+        )
 
 
 def _too_large(path: Path, megabytes: float) -> InputError:
@@ -63,11 +71,8 @@ class _Metered(io.RawIOBase):
         self.count += (count := self.source.readinto(buffer))
         if self.count > self.megabytes * MEGABYTE:
             raise _too_large(self.path, self.megabytes)
-        if self.file.seekable() and self.count > max(DEEPEST_GZIP * self.file.tell(), ANY_DEPTH):
-            raise InputError(
-                f"{self.path}: it unpacks to over {DEEPEST_GZIP} times its size, which is the limit. "
-                "If it is what you meant, unpack it yourself."
-            )
+        if self.file.seekable():
+            check_depth(self.path, self.file.tell(), self.count)
         return count
 
 
@@ -79,9 +84,7 @@ def open_bytes(path: Path, megabytes: float = math.inf) -> Iterator[BinaryIO]:
             is_plain = file.seekable() and path.is_file() and not file.peek(2).startswith(GZIP_MAGIC)
             if (size := path.stat().st_size) > megabytes * MEGABYTE:
                 raise _too_large(path, megabytes)
-            if (
-                not is_plain and DEEPEST_GZIP * size > megabytes * MEGABYTE
-            ):  # find out before holding any of it
+            if not is_plain and DEEPEST_PACKING * size > megabytes * MEGABYTE:  # find out, holding none of it
                 trial, scrap = _Metered(path, file, megabytes), bytearray(MEGABYTE)
                 while trial.readinto(scrap):
                     pass

@@ -1,5 +1,6 @@
 """MTZ and structure-factor mmCIF files as tables of typed columns, parsed by gemmi."""
 
+import re
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,8 @@ from funnelfold.protein.vectors import Array
 
 LARGEST_FILE = 512  # MB unpacked
 LARGEST_INDEX = 5000
+
+_HAS_BATCHES = re.compile(rb"NCOL +\d+ +\d+ +0*[1-9]")
 
 # The mmCIF items that matter and their MTZ types, each sigma after its value.
 _CIF_TYPES = {
@@ -53,6 +56,8 @@ class Table:
 
 
 def _mtz_table(path: Path, content: bytes) -> Table:
+    if _HAS_BATCHES.search(content):  # gemmi would make room for as many as it claims
+        raise InputError(f"{path}: its data are unmerged; scale and merge them first.")
     with tempfile.TemporaryDirectory() as folder:  # gemmi reads only files, and tells gzip by their names
         copy = Path(folder, "data.mtz")
         copy.write_bytes(content)
@@ -60,8 +65,6 @@ def _mtz_table(path: Path, content: bytes) -> Table:
             mtz = gemmi.read_mtz_file(str(copy))
         except (RuntimeError, MemoryError) as error:
             raise ValueError(str(error).replace(str(copy), "").strip(": ")) from None
-    if len(mtz.batches):
-        raise InputError(f"{path}: its data are unmerged; scale and merge them first.")
     with np.errstate(invalid="ignore"):  # absent values may be any NaN
         table = np.array(mtz, np.float64)
     table[:, 3:][table[:, 3:] == mtz.valm] = np.nan

@@ -2,6 +2,7 @@
 
 import re
 from array import array
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -84,7 +85,7 @@ def read_rr(path: Path | str) -> ContactList:
 
 
 def parse_rr(path: Path, text: str) -> ContactList:
-    header: dict[str, str] = {}
+    said: dict[str, list[str]] = defaultdict(list)  # by keyword
     letters: list[str] = []
     notes: list[str] = []
     values, lines, width, ended = array("d"), array("i"), 0, False
@@ -101,7 +102,7 @@ def parse_rr(path: Path, text: str) -> ContactList:
             lines.append(number)
         elif keyword := _KEYWORD.match(line):
             name = keyword[1].upper()
-            header[name] = f"{header.get(name, '')} {keyword[2]}".strip()
+            said[name].append(keyword[2])
             ended = ended or (name == "MODEL" and bool(lines))
             if name == "PFRMAT" and keyword[2].upper() != "RR":
                 raise InputError(f"{path}: a CASP {keyword[2][:8]!r} file; give contacts, in format RR.")
@@ -113,6 +114,7 @@ def parse_rr(path: Path, text: str) -> ContactList:
             _row(path, number, line, width)
     if not lines:
         raise InputError(f"{path}: holds no pair of residues.")
+    header = {name: " ".join(parts).strip() for name, parts in said.items()}
     table = np.frombuffer(values).reshape(len(lines), -1)
     return _checked(path, header, modelled("".join(letters)), table, np.array(lines, np.int32), width, notes)
 

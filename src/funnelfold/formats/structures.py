@@ -17,6 +17,7 @@ from funnelfold.progress import SILENT, Progress
 from funnelfold.protein.structure import Structure
 
 LARGEST_TEXT = 256  # MB unpacked, of one PDB model or one mmCIF file
+MOST_EMPTY = 10_000  # END and MODEL records in a row
 BLOCK = MEGABYTE // 4  # characters read at a time
 SNIFFED = 4096  # characters that tell whether a file in a folder is a structure
 PDB_COLUMNS = 72  # what follows is an identifier in old files, and an element that we do not need in new ones
@@ -147,7 +148,7 @@ def _too_large(path: Path) -> InputError:
 def _pdb_sections(path: Path, block: str, stream: TextIO) -> Iterator[tuple[str, int]]:
     """The text of each model, starting with a newline, and the number of its first line in the file."""
     parts: list[str] = []
-    size, line = 0, 1
+    size, line, empty = 0, 1, 0
     residue_parents = ""  # MODRES records stand before the first MODEL, and hold for all
     while True:
         block = as_typed(block + stream.readline(BLOCK))
@@ -156,6 +157,9 @@ def _pdb_sections(path: Path, block: str, stream: TextIO) -> Iterator[tuple[str,
             text = "".join([*parts, finished])
             if _ATOM_LINE.search(text) or _INDENTED_ATOM.search(text):
                 yield text + residue_parents, line
+                empty = 0
+            elif (empty := empty + 1) > MOST_EMPTY:
+                raise InputError(f"{path}, line {line}: over the limit of {MOST_EMPTY} models with no atom.")
             else:
                 residue_parents = "".join(re.findall("\nMODRES.*", text)) or residue_parents
             parts, size, line = [], 0, line + text.count("\n") + 1

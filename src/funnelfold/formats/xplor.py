@@ -92,7 +92,7 @@ def _restraint(tokens: deque[str], line: int) -> Noe | None:
     pairs = list(product(_sites(ends[0]), _sites(ends[1])))
     while tokens:
         if _take(tokens) == "OR":
-            if len(ends := _selections(tokens)) != 2:
+            if len(ends := _selections(tokens)) != 2 or len(pairs) > MOST_SITES**2:
                 raise _SyntaxError
             pairs += product(_sites(ends[0]), _sites(ends[1]))
     return Noe(tuple(pairs), upper, line)

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from funnelfold.errors import InputError
+from funnelfold.formats.files import check_depth
 from funnelfold.library.rebuilding import rebuild_backbone
 from funnelfold.protein.geometry import OMEGA, PHI, PSI, backbone_torsions
 from funnelfold.protein.residues import ALPHABET, CA, C, N, O
@@ -70,6 +71,8 @@ class Library:
     def load(cls, path: str | Path) -> Library:
         try:
             with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+                unpacked = sum(member.file_size for member in archive.zip.filelist)
+                check_depth(Path(path), Path(path).stat().st_size, unpacked)
                 version = archive["funnelfold_library"].item()
                 if version != FORMAT_VERSION:
                     raise InputError(
