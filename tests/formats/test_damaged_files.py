@@ -35,36 +35,9 @@ from funnelfold.protein.geometry import build_backbone
 
 SEQUENCE = "MKCLAEGIDC"
 ODD = [
-    *(
-        b"",
-        b"\n",
-        b" ",
-        b"\t",
-        b"\0",
-        b"\xff",
-        b"\xef\xbb\xbf",
-        b'"',
-        b"'",
-        b",",
-        b";",
-        b"-",
-        b".",
-        b"?",
-        b"#",
-    ),
-    *(b">", b"(", b")", b"*", b"//", b"0", b"-1", b"nan", b"inf", b"1e99", b"1e-99", b"9" * 20, b"A", b"x"),
-    *(
-        b"END",
-        b"TER",
-        b"OR",
-        b"loop_",
-        b"data_",
-        b"save_",
-        b"stop_",
-        "²".encode(),
-        "é".encode(),
-        "ß".encode(),
-    ),
+    *(b"", b"\n", b" ", b"\t", b"\0", b"\xff", b"\xef\xbb\xbf", b"9" * 20),
+    *"\" ' , ; - . ? # > ( ) * // 0 -1 nan inf 1e99 1e-99 A x ² é ß".encode().split(),
+    *b"END TER OR loop_ data_ save_ stop_".split(),
 ]
 NEF = """data_x
 save_nef_distance_restraint_list_a
@@ -170,16 +143,19 @@ def damaged(content, edits):
 
 
 @pytest.mark.parametrize("name", SAMPLES)
-def test_the_samples_are_read_alike_with_other_line_ends_and_gzip(name, tmp_path):
+def test_the_samples_are_read_alike_however_they_were_saved_or_copied(name, tmp_path):
     reader, content = SAMPLES[name]
     forms = [content] if name == "library" else [content, gzip.compress(content)]
     if name not in ("mtz", "library"):
         forms += [b"\xef\xbb\xbf" + content.replace(b"\n", b"\r\n"), content.replace(b"\n", b"\r")]
         forms += [content.replace(b"\n", b"  \n") + b"\n\n", content.replace(b" ", "\xa0".encode())]
+        forms += [b"```text\n" + content + b"```\n\x1a", content.replace(b"\n", "\u200b\n".encode())]
     found = set()
     for form in forms:
         (tmp_path / "file").write_bytes(form)
-        found.add(re.sub(r"0x\w+", "", repr(READERS[reader](tmp_path / "file"))))
+        found.add(
+            re.sub(r"0x\w+|lines=array\(.*?\)|, line \d+", "", repr(READERS[reader](tmp_path / "file")))
+        )
     assert len(found) == 1 and found != {"None"}
 
 
@@ -214,8 +190,56 @@ def test_deeply_compressed_and_oversized_files_are_refused_in_little_time_and_me
             tracemalloc.stop()
 
 
+ALTERNATIVE = "or (resid 1:200 and name H) (resid 1:200 and name H)\n"
+LONE_RESIDUE = "ATOM      1  CA  ALA A{0:4d}    {0:8.3f}   0.000   0.000\nTER\n"
+STRAINS = {
+    "alternatives": ("noes", SAMPLES["xplor"][1].decode() + ALTERNATIVE * 200),
+    "remarks": ("restraints", f"REMARK {'word ' * 40}\n" * 30_000 + "1 9 0.5\n"),
+    "chain ends": ("structures", "".join(map(LONE_RESIDUE.format, range(4000)))),
+}
+
+
+@pytest.mark.parametrize("name", STRAINS)
+def test_a_repeated_line_costs_little(name, tmp_path):
+    reader, text = STRAINS[name]
+    (path := tmp_path / "file").write_text(text)
+    began = time.process_time()
+    found = READERS[reader](path)
+    assert time.process_time() - began < 2 and len(repr(found)) < 10**6
+
+
+def test_a_file_that_claims_more_than_it_holds_is_refused(tmp_path):
+    for reader, content, cause in (
+        ("library", zipped(bytes(2**25)), "250 times its size"),
+        ("structures", b"END\n" * 20_000, "models with no atom"),
+        ("reflections", re.sub(rb"(NCOL +5 +216 +) {6}0", rb"\g<1>9000000", SAMPLES["mtz"][1]), "unmerged"),
+        ("restraints", b"residue1,residue2,upper\n1,9,1e99\n", "over the limit"),
+    ):
+        (tmp_path / "file").write_bytes(content)
+        with pytest.raises(InputError, match=cause):
+            READERS[reader](tmp_path / "file")
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("noes", b"data_x", b"My restraints\ndata_x"),
+        ("noes", b"4.5", b"4,5"),
+        ("ss2", b".", b","),
+        ("hhr", b" ", b"\t"),
+        ("pdb", b"CRYST1", b"end\nCRYST1"),
+    ],
+)
+def test_an_edit_that_changes_no_meaning_changes_no_result(name, old, new, tmp_path):
+    (reader, content), found = SAMPLES[name], []
+    for form in (content, content.replace(old, new)):
+        (tmp_path / "file").write_bytes(form)
+        found.append(repr(READERS[reader](tmp_path / "file")))
+    assert old in content and found[0] == found[1]
+
+
 def zipped(content):
-    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("sheet.xml", content)
     return buffer.getvalue()
 
@@ -223,8 +247,13 @@ def zipped(content):
 @pytest.mark.parametrize("reader", [name for name in READERS if name != "library"])
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [("MKV".encode("utf-16"), "UTF-16"), (bz2.compress(b"MKV"), "bzip2"), (zipped(b"MKV"), "Excel")],
-    ids=["utf-16", "bzip2", "zip"],
+    [
+        ("MKV".encode("utf-16"), "UTF-16"),
+        ("MKV".encode("utf-16-le"), "UTF-16"),
+        (bz2.compress(b"MKV"), "bzip2"),
+        (zipped(b"MKV"), "Excel"),
+    ],
+    ids=["utf-16", "unmarked", "bzip2", "zip"],
 )
 def test_another_kind_of_file_is_named(reader, content, cause, tmp_path):
     Path(tmp_path / "file").write_bytes(content)

@@ -134,3 +134,15 @@ def test_a_manifest_takes_an_output_folder_and_refuses_two_files_for_one_model(s
     ):
         with pytest.raises(InputError, match=message):
             read_manifest(sheet(text + row))
+
+
+def test_a_name_is_one_group_however_its_accent_is_stored(sheet):
+    rows = values(sheet("target,group,gdt_ha\nT1,M\xfcller,50\nT2,Mu\u0308ller,60\n"), "group")
+    assert rows == [["M\xfcller"]] * 2
+
+
+def test_a_published_table_may_be_indented(sheet):
+    indented = "".join(f"    {line}\n" for line in PUBLISHED.splitlines())
+    assert values(sheet(indented), "server", "missing_atoms") == values(
+        sheet(PUBLISHED), "server", "missing_atoms"
+    )

@@ -188,6 +188,7 @@ def test_every_model_is_read(read, monkeypatch, style, block):
         ([ATOMS[0], ATOMS[1][:50]], "line 2: .* not three coordinates"),
         ([put(ATOMS[0], 31, "     nan")], "line 1: .* not three coordinates"),
         ([ATOMS[0], f" {ATOMS[1]}"], "line 2: .* column 1"),
+        ([*(f"    {line}" for line in ATOMS), "END", *ATOMS], "line 1: .* column 1"),
         ([put(ATOMS[0], 23, "****")], "not a residue number"),
         ([*bare_cif([]), "N MET A 1 ? 0 0 1"], "not numbers"),
         ([hetero("HOH", " O", 1, 0)], "no protein chain"),

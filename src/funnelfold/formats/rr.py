@@ -26,7 +26,7 @@ _START = re.compile(r"The sequence starts at residue (-?\d{1,6})\b", re.IGNORECA
 _SEQUENCE = re.compile(r"[A-Za-z]+(\s+[A-Za-z]{2,})*\*?")
 _HEADING = re.compile(r"i\s+j\s", re.IGNORECASE)
 # Numbers alone on a line may also rule a sequence, but then they have no decimals and do not fall.
-_RR_LINE = re.compile(r"^[ \t]*(PFRMAT\b|(-?\d+[ \t]+){2}(0[ \t]+\d|[-\d \t]*\d?[.,]\d))", re.MULTILINE)
+_RR_LINE = re.compile(r"^[ \t]*(PFRMAT\b|(-?\d+[ \t]++){2}(0[ \t]+\d|[-\d \t]*\d?[.,]\d))", re.MULTILINE)
 
 
 @dataclass(frozen=True, eq=False)
