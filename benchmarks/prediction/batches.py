@@ -1,9 +1,8 @@
 """Batches and clusters: `python -m benchmarks.prediction.batches KIND [--records N] [OPTION OF predict]...`.
 
 `calls` compares one call with a call for each record. `kills` kills a batch at random moments. `workers`
-times a Dask cluster on this machine with one worker and with two, and `cores` times one thread and two; both
-need two idle cores. `lost` kills one of the two workers. `growth` times the bookkeeping alone. The sequences
-are cut from the library's chains.
+times a Dask cluster on this machine with one worker and with two, which needs two idle cores, and `lost`
+kills one of the two. `growth` times the bookkeeping alone. The sequences are cut from the library's chains.
 """
 
 import argparse
@@ -150,13 +149,6 @@ def lost(folder: Path, count: int, options: list[str]) -> None:
     print(f"CPU: the command {usage.ru_utime + usage.ru_stime:.1f} s, the scheduler {own:.1f} s")
 
 
-def cores(folder: Path, count: int, options: list[str]) -> None:
-    fasta = write_fasta(folder / "all.fasta", range(count))
-    one, two = (run(fasta, folder / threads, [*options, "--threads", threads])[1] for threads in "12")
-    assert results(folder / "1") == results(folder / "2")
-    print(f"One thread {one:.1f} s, two {two:.1f} s: {one / two:.2f}x, same files")
-
-
 def growth(folder: Path, count: int) -> None:
     """Every record has one sequence, and gets the files of a single real prediction under its own name."""
     options = funnelfold.PredictOptions(effort="quick", language_model="none", contacts="none")
@@ -180,7 +172,7 @@ def growth(folder: Path, count: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    parser.add_argument("kind", choices=("calls", "kills", "workers", "lost", "cores", "growth"))
+    parser.add_argument("kind", choices=("calls", "kills", "workers", "lost", "growth"))
     parser.add_argument("--records", type=int, default=50)
     parser.add_argument("--sample", type=int, help="For `calls`: run only so many of the single calls.")
     arguments, options = parser.parse_known_args()
@@ -190,7 +182,7 @@ def main() -> None:
         elif arguments.kind == "growth":
             growth(Path(name), arguments.records)
         else:
-            {"kills": kills, "workers": workers, "lost": lost, "cores": cores}[arguments.kind](
+            {"kills": kills, "workers": workers, "lost": lost}[arguments.kind](
                 Path(name), arguments.records, options
             )
 
