@@ -123,7 +123,8 @@ def test_a_full_queue_and_cancelling(server, predicted):
     for job in waiting:
         assert server.client.post(f"/api/jobs/{job}/cancel").json()["state"] == "cancelled"
     server.client.post(f"/api/jobs/{first}/cancel")
-    assert server.status(first, wait=10)["state"] == "cancelled"
+    answer = server.client.get(f"/api/jobs/{first}?wait=30")
+    assert answer.json()["state"] == "cancelled" and answer.elapsed.total_seconds() < 25
     assert server.client.post(f"/api/jobs/{predicted['id']}/cancel").json()["state"] == "done"
     assert server.end(server.submit("predict", sequence=PEPTIDE, **CHEAP))["state"] == "done"
 

@@ -6,7 +6,7 @@ import shutil
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -62,6 +62,7 @@ class Jobs:
 
     def __init__(self, data: Path) -> None:
         self.data, self._lock = data, threading.Lock()
+        self._watchers: list[tuple[str, Callable[[], object]]] = []
         path = data / "jobs.sqlite"
         try:
             self._database = sqlite3.connect(path, autocommit=True, check_same_thread=False)
@@ -147,12 +148,29 @@ class Jobs:
         """The job that was running keeps its place, and resumes from its results."""
         self._run("UPDATE jobs SET state = 'queued', started = NULL WHERE state = 'running'")
 
+    @contextmanager
+    def watching(self, job_id: str, wake: Callable[[], object]) -> Iterator[None]:
+        """If the job ends meanwhile, the thread that ends it calls `wake`."""
+        self._watchers.append((job_id, wake))
+        try:
+            yield
+        finally:
+            self._watchers.remove((job_id, wake))
+
+    def _announce_end(self, job_id: str) -> None:
+        for watched, wake in self._watchers.copy():
+            if watched == job_id:
+                wake()
+
     def cancel(self, job_id: str) -> None:
-        self._run(
+        rows = self._run(
             "UPDATE jobs SET state = iif(state = 'queued', 'cancelled', 'cancelling'), "
-            "ended = iif(state = 'queued', ?, NULL) WHERE id = ? AND state IN ('queued', 'running')",
+            "ended = iif(state = 'queued', ?, NULL) WHERE id = ? AND state IN ('queued', 'running') "
+            "RETURNING state",
             *(time.time(), job_id),
         )
+        if rows and rows[0]["state"] in ENDED:
+            self._announce_end(job_id)
 
     def end(self, job_id: str, error: str | None, notes: list[str], results: list[dict[str, Any]]) -> None:
         """A job that is being cancelled ends so, whatever it came to."""
@@ -168,6 +186,7 @@ class Jobs:
                 job_id,
             ),
         )
+        self._announce_end(job_id)
 
     def delete(self, job: Job) -> None:
         shutil.rmtree(self.folder(job.id), ignore_errors=True)

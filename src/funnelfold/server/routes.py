@@ -3,8 +3,8 @@
 import asyncio
 import glob
 import re
-import time
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,7 +19,7 @@ from funnelfold.server.service import Outline, Running, Service, Status
 from funnelfold.server.settings import Limits
 
 MOST_LISTED = 100
-LONGEST_WAIT, GLANCE = 30, 0.05  # seconds
+LONGEST_WAIT = 30  # seconds
 RESULT_PATH = re.compile(r"(\w[\w.-]{0,99}/)?\w[\w.-]{0,99}", re.ASCII)  # as our own safe names are
 MULTIPART = "multipart/form-data"
 # A report brings a policy of its own, under which it can reach nothing.
@@ -70,12 +70,12 @@ async def status(
     wait: Annotated[float, Query(ge=0, le=LONGEST_WAIT, description="Seconds to wait for the job's end")] = 0,
 ) -> Status:
     """How a job stands, and its results once it is done."""
-    deadline = time.monotonic() + wait
-    while True:
-        job = await run_in_threadpool(service.job, job_id)
-        if job.state in ENDED or time.monotonic() >= deadline:
-            return await run_in_threadpool(service.status, job)
-        await asyncio.sleep(GLANCE)
+    loop, ended = asyncio.get_running_loop(), asyncio.Event()
+    with service.jobs.watching(job_id, lambda: loop.call_soon_threadsafe(ended.set)):
+        if wait and (await run_in_threadpool(service.job, job_id)).state not in ENDED:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(ended.wait(), wait)
+    return await run_in_threadpool(lambda: service.status(service.job(job_id)))
 
 
 @router.post("/jobs/{job_id}/cancel")

@@ -116,7 +116,7 @@ class Viewer {
     const canvas = this.plugin.canvas3d, { centre, axes, reach } = data.view, radius = Math.hypot(...reach) + MARGIN;
     canvas.commit(true);
     canvas.setProps({ camera: { manualReset: true } });
-    if (!turn) return this.plugin.managers.camera.focusSphere({ center: centre, radius }, { extraRadius: 0 });
+    if (!turn) return this.plugin.managers.camera.focusSphere({ center: centre, radius: reach[0] }, { extraRadius: MARGIN });
     const { clientWidth, clientHeight } = byId("viewer");
     const half = Math.max(((reach[0] + MARGIN) * clientHeight) / clientWidth, reach[1] + MARGIN);
     const distance = half / Math.tan(canvas.camera.state.fov / 2) + reach[2];
