@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from distributed import Client
+from distributed import Client, LocalCluster
 from typer.testing import CliRunner
 
 import funnelfold
@@ -238,6 +238,18 @@ def test_workers_that_differ_from_the_client_stop_the_run(cluster, monkeypatch):
     monkeypatch.setattr(cluster_module, "__version__", "0.1")
     with pytest.raises(WorkersError, match=r"this machine 0\.1"):
         funnelfold.predict(fasta("ab"), "other", OPTIONS, scheduler=cluster.scheduler_address)
+
+
+def test_a_lost_cluster_stops_the_run_with_the_cause():
+    addresses = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **addresses) as doomed,
+        Cluster.connect(doomed.scheduler_address) as workers,
+        pytest.raises(WorkersError, match="cluster was lost"),
+    ):
+        workers.client._timeout = 1  # for which it tries to connect again
+        for _ in Dispatcher(workers=workers).as_finished(time.sleep, [0.1] * 5):
+            doomed.close()
 
 
 def test_an_address_without_a_scheduler_is_refused(monkeypatch):

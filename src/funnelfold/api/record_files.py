@@ -13,7 +13,7 @@ from funnelfold.formats.casp import casp_rr_text, casp_ts_text
 from funnelfold.formats.confidence import pae_text, residue_confidence_text
 from funnelfold.formats.model_cif import modelcif_text
 from funnelfold.formats.msa import a3m_text
-from funnelfold.formats.pdb import atom_records, pdb_text
+from funnelfold.formats.pdb import ensemble_text, pdb_text
 from funnelfold.formats.restraints import satisfaction_text
 from funnelfold.formats.tables import tsv_text
 from funnelfold.prediction.modelling import MODELS
@@ -89,14 +89,14 @@ def _decoy_files(name: str, prediction: Prediction) -> Files:
         placed = Structure(
             decoy.sequence, superpose(decoy.ca, first.ca).apply(decoy.coordinates), first.labels
         )
-        models.append("\n".join([f"MODEL     {number:4d}", *atom_records(placed), "ENDMDL\n"]))
+        models.append(placed)
         energies = {
             "coarse_energy": ensemble.decoys[index].energy,
             "energy": refined.energy if refined else math.nan,
         }
         rows.append({"model": number} | {key: round(value, 2) for key, value in energies.items()})
     return {
-        f"{name}_decoys.pdb": "".join(models) + "END\n",
+        f"{name}_decoys.pdb": ensemble_text(models),
         f"{name}_decoys.tsv": tsv_text(list(rows[0]), rows),
     }
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from funnelfold.errors import InputError
 from funnelfold.formats.fasta import read_sequences
 from funnelfold.formats.files import read_text
-from funnelfold.formats.restraint_sheet import DELIMITERS, LONGEST_TITLE, Sheet, _cells
+from funnelfold.formats.restraint_sheet import DELIMITERS, LONGEST_TITLE, Sheet, split_cells
 from funnelfold.formats.round_files import visible_files
 from funnelfold.protein.msa import LONGEST_QUERY
 from funnelfold.protein.structure import SequenceRecord
@@ -27,7 +27,7 @@ def _domain_rows(path: Path) -> list[tuple[str, dict[str, str]]]:
     """Each row's place, and its cells by column."""
     lines = [line + "\n" for line in read_text(path, LARGEST_TABLE).split("\n")]
     for (start, line), delimiter in product(enumerate(lines[:LONGEST_TITLE]), DELIMITERS):
-        header = _cells(line, delimiter)
+        header = split_cells(line, delimiter)
         titles = [title.strip().lower() for title in header]
         if "domain" in titles and "target" in titles:
             rows = Sheet(path, start + 1, header, delimiter, lines[start + 1 :]).rows()

@@ -56,7 +56,7 @@ def _reader(lines: list[str], delimiter: str) -> Any:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
 
 
-def _cells(line: str, delimiter: str) -> list[str]:
+def split_cells(line: str, delimiter: str) -> list[str]:
     """Of a line that may or may not belong to the table."""
     try:
         return next(_reader([line], delimiter), []) if len(line) <= LONGEST_HEADER else []
@@ -80,7 +80,7 @@ class Sheet:
             if line.startswith("PFRMAT"):
                 return None
             for delimiter in DELIMITERS:
-                cells = _cells(line.removeprefix("#"), delimiter)
+                cells = split_cells(line.removeprefix("#"), delimiter)
                 lacking = len(set(COLUMNS[:2]) - {_heading(cell)[0] for cell in cells})
                 if lacking + line.startswith("#") < 2:
                     headers.append((lacking, line.startswith("#"), number, cells, delimiter))
@@ -90,7 +90,7 @@ class Sheet:
         *_, number, cells, delimiter = min(headers)  # a title or a comment may mention columns too
         lines = [line + "\n" for line in text.split("\n")]
         for above, line in enumerate(lines[: number - 1], 1):
-            if sum(bool(_LIKE_A_RESIDUE.fullmatch(cell)) for cell in _cells(line, delimiter)[:2]) == 2:
+            if sum(bool(_LIKE_A_RESIDUE.fullmatch(cell)) for cell in split_cells(line, delimiter)[:2]) == 2:
                 raise InputError(f"{path}, line {above}: this row stands above the header; move it below.")
         return cls(path, number, cells, delimiter, lines[number:])
 

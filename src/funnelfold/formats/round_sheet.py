@@ -8,7 +8,7 @@ from pathlib import Path
 
 from funnelfold.errors import InputError
 from funnelfold.formats.files import read_text
-from funnelfold.formats.restraint_sheet import DELIMITERS, LONGEST_TITLE, Sheet, _cells
+from funnelfold.formats.restraint_sheet import DELIMITERS, LONGEST_TITLE, Sheet, split_cells
 from funnelfold.formats.submissions import NULL, OF_GROUPS, Identity, Role, casp_identity
 
 LARGEST_FILE = 64  # MB, unpacked
@@ -131,7 +131,7 @@ class RoundSheet:
         for number, line in enumerate(lines[:LONGEST_TITLE], 1):
             is_published = bool(_PUBLISHED_HEADER.match(line))  # its first column is called #
             for delimiter in DELIMITERS:
-                cells = _cells(line if is_published else line.removeprefix("#"), delimiter)
+                cells = split_cells(line if is_published else line.removeprefix("#"), delimiter)
                 known = set(map(_column, cells)) - {None}
                 if len(known) > 1:
                     headers.append((-len(known), delimiter == " ", number, cells, delimiter, is_published))
@@ -140,7 +140,7 @@ class RoundSheet:
             return None
         *_, number, cells, delimiter, is_published = min(headers)  # a title may mention columns too
         for above, line in enumerate(lines[: number - 1], 1):
-            row = _cells(line, delimiter)
+            row = split_cells(line, delimiter)
             if len(row) == len(cells) and all(row) and _LIKE_A_SCORE.fullmatch(row[-1]):
                 raise InputError(f"{path}, line {above}: this row stands above the header; move it below.")
         places: dict[str, int] = {}
@@ -162,7 +162,7 @@ class RoundSheet:
         for number, row in sheet.rows():
             cells = {name: row[place] for name, place in self.places.items()}
             # `rows` tidies cells as numbers, but a group may be called None or α.
-            typed = _cells(sheet.lines[number - sheet.header_line - 1], sheet.delimiter)
+            typed = split_cells(sheet.lines[number - sheet.header_line - 1], sheet.delimiter)
             for name in ("target", "group", "path"):
                 if self.places.get(name, len(typed)) < len(typed):
                     text = _GUARDED.sub("", typed[self.places[name]].strip())
