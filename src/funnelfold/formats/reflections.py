@@ -181,11 +181,11 @@ def read_reflections(
     cell, group = choice.values[0].cell, choice.table.group
     if group is None or not cell.is_crystal() or not cell.volume > 0:
         raise InputError(f"{path}: gives no {'space group' if group is None else 'unit cell'}; add it.")
+    if max(map(abs, cell.parameters[:3])) > LONGEST_EDGE:
+        raise InputError(f"{path}: an edge of its unit cell is over the limit of {LONGEST_EDGE} Å.")
     given, cell = cell, _symmetric(cell, group)
     if not np.allclose(cell.parameters, given.parameters, rtol=CELL_TOLERANCE):
         raise InputError(f"{path}: its unit cell is impossible in space group {group.xhm()}.")
-    if max(cell.parameters[:3]) > LONGEST_EDGE:
-        raise InputError(f"{path}: an edge of its unit cell is over the limit of {LONGEST_EDGE} Å.")
     data = _merged(choice, cell, group)
     if len(data.values) < FEWEST_REFLECTIONS or not (data.values > 0).any():
         count = np.count_nonzero(data.values > 0)
