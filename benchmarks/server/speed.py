@@ -1,7 +1,7 @@
 """How fast the server answers with a long queue, and what the web path adds to a call of the API.
 
 python -m benchmarks.server.speed queue [JOBS]
-python -m benchmarks.server.speed paths
+python -m benchmarks.server.speed paths [short]
 """
 
 import statistics
@@ -20,6 +20,7 @@ from funnelfold.formats.pdb import pdb_text
 from funnelfold.library.library import Library
 
 UBIQUITIN = (Path(__file__).parents[2] / "examples/ubiquitin.fasta").read_text()
+CAGE = "NLYIQWLKDGGPSSGRPPPS"
 CALLS, TURNS = 300, 3
 
 
@@ -88,7 +89,7 @@ def _compare(name: str, server: Server, direct: Callable[[], object], submit: Ca
     print("{:28} API {:6.2f} s ({:6.2f} CPU)   web {:6.2f} s ({:6.2f} CPU)".format(name, *figures))
 
 
-def paths(folder: Path) -> None:
+def paths(folder: Path, only_short: bool) -> None:
     library, options = Library.packaged(), funnelfold.PredictOptions(effort="quick", language_model="small")
     (native := folder / "native.pdb").write_text(pdb_text(library.structure(library.index("1cc8A"))))
     longer = next(x for x in map(library.structure, range(1000)) if 240 <= len(x) <= 260).sequence
@@ -101,7 +102,7 @@ def paths(folder: Path) -> None:
                 partial(funnelfold.score, [native] * count, native, threads=1),
                 partial(server.submit, "score", files),
             )
-        for sequence in ("NLYIQWLKDGGPSSGRPPPS", longer):
+        for sequence in [CAGE] if only_short else [CAGE, longer]:
             (fasta := folder / "in.fasta").write_text(sequence)
             _compare(
                 f"predict, {len(sequence)} residues",
@@ -116,4 +117,4 @@ if __name__ == "__main__":
         if sys.argv[1] == "queue":
             queue(Path(scratch), int(sys.argv[2]) if sys.argv[2:] else 200)
         else:
-            paths(Path(scratch))
+            paths(Path(scratch), sys.argv[2:] == ["short"])
