@@ -114,14 +114,18 @@ def kills(folder: Path, count: int, options: list[str]) -> None:
 def workers(folder: Path, count: int, options: list[str]) -> None:
     """The workers have run before, as on a cluster that is kept; they load the model again in each run."""
     fasta, seconds = write_fasta(folder / "all.fasta", range(count)), []
-    with local_cluster(2) as cluster:
+    with local_cluster(2) as cluster, cluster.get_client() as client:
         options = [*options, "--scheduler", cluster.scheduler_address]
         run(write_fasta(folder / "first.fasta", range(2)), folder / "first", options)
         for size in (2, 1):
             cluster.scale(size)
             while len(cluster.scheduler.workers) != size:
                 time.sleep(0.1)
-            seconds.append(run(fasta, folder / str(size), options)[1])
+            before = client.run(time.process_time)
+            command, clock = run(fasta, folder / str(size), options)
+            used = [f"{now - before[name]:.1f} s" for name, now in client.run(time.process_time).items()]
+            print(f"CPU: the command {command:.1f} s, the workers {' and '.join(used)}")
+            seconds.append(clock)
     assert results(folder / "1") == results(folder / "2")
     print(
         f"One worker {seconds[1]:.1f} s, two {seconds[0]:.1f} s: {seconds[1] / seconds[0]:.2f}x, same files"
@@ -130,11 +134,9 @@ def workers(folder: Path, count: int, options: list[str]) -> None:
 
 def lost(folder: Path, count: int, options: list[str]) -> None:
     """A busy worker is killed once a third of the records are done."""
-    from distributed import Client
-
     fasta, output = write_fasta(folder / "all.fasta", range(count)), folder / "cluster"
     run(fasta, folder / "local", options)
-    with local_cluster(2) as cluster, Client(cluster, set_as_default=False) as client:
+    with local_cluster(2) as cluster, cluster.get_client() as client:
         pids, before = client.run(os.getpid), os.times()
         process = start(fasta, output, [*options, "--scheduler", cluster.scheduler_address])
         while process.poll() is None and len(list(output.glob(f"s*/{SUMMARY}"))) < count / 3:
