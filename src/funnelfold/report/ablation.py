@@ -104,7 +104,8 @@ class _Page:
                 partial(charts.rank_ranges, panels, "Middle 90% of its ranks in the trials", None),
                 f"The rank that each variant would have had beside the round's {ranked.groups.max():.0f} "
                 f"groups, by summed z-scores. Each of {options.trials:,} trials leaves out "
-                f"{counted(options.drop, 'domain')}.",
+                f"{counted(options.drop, 'domain')}. The language model and the library may hold what was "
+                "not known at the time of the round.",
             )
 
     def decoys(self) -> Iterator[Block]:
@@ -112,17 +113,19 @@ class _Page:
         for axis, caption in (
             (
                 "search",
-                "What the search does to the decoys. The energy is its own, with the restraints.",
+                "What the search does to the decoys. The energy is its own, with the restraints; right and "
+                "down are better.",
             ),
             (
                 "evidence",
-                "What the evidence does to the decoys. The energy is without any evidence.",
+                "What the evidence does to the decoys; right is better. The energy is without any evidence, "
+                "so even true restraints tend to raise it.",
             ),
         ):
             if table[axis].nunique() > 1:
                 yield Picture.of(
                     partial(figures.decoys, table, axis),
-                    f"{caption} A point is a domain; right and down are better.",
+                    f"{caption} A point is a domain, and each panel has its own scales.",
                 )
         yield from self.table("searches", "CPU time, and means over the domains", True)
         yield from self.table("decoy_effects", "The changes, with Wilcoxon's p")
@@ -164,11 +167,13 @@ class _Page:
         yield (
             f"Contacts fail if under {LEAST_PRECISION:g}% of the top L/5 at medium and long range are right. "
             f"Sampling fails if no decoy reaches a TM-score of {RIGHT_FOLD}. Selection fails if the first "
-            f"model is over {SELECTION_MARGIN:g} GDT_TS below the median decoy, and so worse than chance."
+            f"model is over {SELECTION_MARGIN:g} GDT_TS below the median decoy, and so worse than chance. "
+            "Decoys are measured before they are relaxed, so a first model can beat the best of them. A "
+            "percentage after a name is the share of that domain that was folded as one part."
         )
 
     def notes(self) -> Iterator[Block]:
-        cut = self.result.tables["decoys"].query("coverage < 0.9").domain.unique()
+        cut = self.result.tables["decoys"].query(f"coverage < {figures.WHOLE}").domain.unique()
         if len(cut):
             yield (
                 "Predicted domains are not assembled here. Under some evidence, the one that holds most of "

@@ -11,6 +11,7 @@ from funnelfold.report import charts
 from funnelfold.report.charts import BETTER, INK, NEUTRAL, WORSE
 
 STAGES = "contacts", "sampling", "selection"
+WHOLE = 0.9  # coverage from which a domain does not count as cut
 _VERDICTS = {"good": ("^", BETTER), "failed": ("v", WORSE), "none": ("_", NEUTRAL)}
 
 
@@ -26,7 +27,8 @@ def decoys(table: DataFrame, axis: str) -> Figure:
         charts.cloud(axes, each.gdt_ts_all, each.energy_all, BETTER, "All decoys")
         axes.axhline(0, color=INK, lw=0.6)
         axes.axvline(0, color=INK, lw=0.6)
-        axes.set_title(f"{whose['choice']} − {whose['control']}\nwith {whose['under']}", size=9)
+        under = "no evidence" if whose["under"] == "none" else whose["under"]
+        axes.set_title(f"{whose['choice']} − {whose['control']}\nwith {under}", size=9)
     figure.supxlabel("Change in the median GDT_TS", size=9)
     figure.supylabel("Change in the median energy (kT a residue)", size=9)
     charts.keys(figure)
@@ -84,7 +86,8 @@ def diagnosis(table: DataFrame) -> Figure:
     """Figures 3 and 4, from one variant's rows."""
     titles = {"first": "First model", "best_decoy": "Best decoy", "median_decoy": "Median decoy"}
     titles |= {"round_median": "Median first model of the round"} if "round_median" in table else {}
-    figure = charts.marks({"": table.set_index("domain")[list(titles)].rename(columns=titles)}, "GDT_TS")
+    names = table.domain + table.coverage.map(lambda share: f" ({share:.0%})" * (share < WHOLE))
+    figure = charts.marks({"": table.set_index(names)[list(titles)].rename(columns=titles)}, "GDT_TS")
     scores = figure.axes[0]
     grid = figure.add_gridspec(1, 2, width_ratios=(3.4, 1))
     scores.set_subplotspec(grid[0])
