@@ -44,13 +44,18 @@ def start(fasta: Path, output: Path, options: list[str]) -> subprocess.Popen[byt
     return subprocess.Popen(words, stderr=subprocess.DEVNULL)
 
 
+def finish(process: subprocess.Popen[bytes]) -> float:
+    """Its CPU seconds, with its own children's."""
+    _, process.returncode, usage = os.wait4(process.pid, 0)
+    if process.returncode:
+        raise SystemExit(f"{process.args!r} failed")
+    return usage.ru_utime + usage.ru_stime
+
+
 def run(fasta: Path, output: Path, options: list[str]) -> tuple[float, float]:
     """CPU seconds, and seconds by the clock."""
-    before = os.times()
-    if start(fasta, output, options).wait():
-        raise SystemExit(f"funnelfold predict {' '.join(options)} failed")
-    after = os.times()
-    return sum(after[2:4]) - sum(before[2:4]), after.elapsed - before.elapsed
+    began, process = time.monotonic(), start(fasta, output, options)
+    return finish(process), time.monotonic() - began
 
 
 def results(output: Path) -> dict[Path, bytes]:
@@ -119,7 +124,7 @@ def workers(folder: Path, count: int, options: list[str]) -> None:
         run(write_fasta(folder / "first.fasta", range(2)), folder / "first", options)
         for size in (2, 1):
             cluster.scale(size)
-            while len(cluster.scheduler.workers) != size:
+            while len(cluster.scheduler.workers) != size or len(cluster.workers) != size:
                 time.sleep(0.1)
             before = client.run(time.process_time)
             command, clock = run(fasta, folder / str(size), options)
@@ -137,18 +142,16 @@ def lost(folder: Path, count: int, options: list[str]) -> None:
     fasta, output = write_fasta(folder / "all.fasta", range(count)), folder / "cluster"
     run(fasta, folder / "local", options)
     with local_cluster(2) as cluster, cluster.get_client() as client:
-        pids, before = client.run(os.getpid), os.times()
+        pids = client.run(os.getpid)
         process = start(fasta, output, [*options, "--scheduler", cluster.scheduler_address])
         while process.poll() is None and len(list(output.glob(f"s*/{SUMMARY}"))) < count / 3:
             time.sleep(0.5)
         time.sleep(1)
         busy = next(worker for worker, tasks in client.processing().items() if tasks)
         os.kill(pids[busy], signal.SIGKILL)
-        _, status, usage = os.wait4(process.pid, 0)
-        own = sum(os.times()[:2]) - sum(before[:2])
-    assert not status and results(output) == results(folder / "local")
+        finish(process)
+    assert results(output) == results(folder / "local")
     print(f"A worker was killed, and all {len(results(output))} files are those of a local run")
-    print(f"CPU: the command {usage.ru_utime + usage.ru_stime:.1f} s, the scheduler {own:.1f} s")
 
 
 def growth(folder: Path, count: int) -> None:
