@@ -34,7 +34,7 @@ def _run(version: str, name: str, function: bytes, item: bytes) -> bytes:
             f"A worker has funnelfold {__version__}, and this machine {version}. Make them agree."
         )
     with _unpacking:
-        unpacked = _functions[name] = _functions.pop(name, None) or pickle.loads(function)
+        unpacked = _functions[name] = _functions.pop(name) if name in _functions else pickle.loads(function)
         if len(_functions) > KEPT_FUNCTIONS:
             del _functions[next(iter(_functions))]
     with one_blas_thread():

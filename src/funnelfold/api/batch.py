@@ -177,7 +177,7 @@ class Batch:
 
     def on_cluster(self, records: Sequence[SequenceRecord]) -> Generator[Outcome]:
         inputs = self.folder.inputs
-        database = inputs.database and (inputs.database.absolute(), inputs.digest(inputs.database))
+        database = (inputs.database.absolute(), inputs.digest(inputs.database)) if inputs.database else None
         return self._side_by_side(records, self.dispatcher, database, lambda _: 1)
 
     def _side_by_side(

@@ -71,6 +71,7 @@ class Library:
     def load(cls, path: str | Path) -> Library:
         try:
             with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+                assert archive.zip is not None
                 unpacked = sum(member.file_size for member in archive.zip.filelist)
                 check_depth(Path(path), Path(path).stat().st_size, unpacked)
                 version = archive["funnelfold_library"].item()
