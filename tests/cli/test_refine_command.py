@@ -58,6 +58,16 @@ def hetero(name, residue, number, place):
     )
 
 
+def test_the_reference_protocol_mends_a_stretched_bond(villin):
+    atoms = villin.coordinates.copy()
+    atoms[:10] += 0.4 * (atoms[9, 0] - atoms[9, 1]) / 1.46
+    atoms[9, 1:] = villin.coordinates[9, 1:]
+    Path("v.pdb").write_text(pdb_text(replace(villin, coordinates=atoms)))
+    assert "broken bond" in geometry_faults(read_structure("v.pdb"))[0]
+    result = funnelfold.refine("v.pdb", "out", funnelfold.RefineOptions(strategy="reference"))
+    assert not geometry_faults(read_structure(result.models[0]))
+
+
 def test_the_reference_protocol_is_frozen(villin):
     """If this fails, the yardstick has moved: keep the old behaviour for it, or give it a new version."""
     parts = energy_parts(*build_molecule(villin, np.empty((0, 2), np.int64)))

@@ -8,8 +8,10 @@ import numpy as np
 from funnelfold.parallel import Dispatcher
 from funnelfold.protein.structure import Structure
 from funnelfold.refinement.surroundings import relax_among
+from funnelfold.search.backbone import fit_backbone
 from funnelfold.search.relax import Refined, Setting, Stage
 from funnelfold.search.surroundings import Surroundings
+from funnelfold.selection.quality_models import unsound
 
 VERSION = 1
 MODELS = 5
@@ -25,9 +27,10 @@ def reference_models(
     start: Structure, surroundings: Surroundings | None, seed: int, dispatcher: Dispatcher
 ) -> list[Refined]:
     """Five relaxes with every CA tethered alike and no evidence, the lowest in energy first."""
+    sound = fit_backbone(start, start.ca) if unsound(start) else start  # a relax turns only torsions
     setting = Setting(surroundings=surroundings)
     models = dispatcher.map(
-        lambda rng: relax_among(start, start, rng, STAGES, setting),
+        lambda rng: relax_among(sound, start, rng, STAGES, setting),
         np.random.default_rng(seed).spawn(MODELS),
         "Relaxing",
     )
