@@ -95,7 +95,7 @@ class _Page:
             partial(figures.group_margins, groups.head(MOST_SHOWN)),
             "The groups in order of rank, beside the Null group. Tests are Wilcoxon's, two-sided at "
             f"{ALPHA}, with no correction for their number. A point's area follows the number of targets "
-            "attempted." + shortened(groups, MOST_SHOWN, "groups"),
+            "attempted, and each panel has its own scale." + shortened(groups, MOST_SHOWN, "groups"),
         )
         columns = ["group", "rank", "targets", "z_overall", "verdict", "p_overall"]
         columns += [f"{kind}_{name}" for name in measured(groups) for kind in ("delta", "p")]

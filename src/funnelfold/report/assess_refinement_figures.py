@@ -24,7 +24,6 @@ TITLES = {
     "mr_z": "MR Z",
 }
 GAIN = "Improvement in GDT-HA"
-REACH = 2.0  # robust standard deviations
 
 
 def improvements(rows: Mapping[str, DataFrame], height: float) -> Figure:
@@ -39,7 +38,7 @@ def group_margins(groups: DataFrame) -> Figure:
     values = DataFrame({TITLES[name]: groups[f"delta_z_{name}"] for name in names})
     found = groups[["verdict", *(f"verdict_{name}" for name in names[1:])]].set_axis(values.columns, axis=1)
     axis = "Mean Z-score above the Null group's on the same targets"
-    return charts.verdicts(values, found, groups.targets, axis, REACH)
+    return charts.verdicts(values, found, groups.targets, axis)
 
 
 def ranking_ability(ranking: DataFrame) -> Figure:

@@ -20,6 +20,7 @@ WIDTH, ROW = 10.4, 0.2  # inches
 LONGEST_LABEL = 24
 BINS, FEWEST_BINS = 36, 12
 TAILS = 0.02, 0.995  # quantiles; what lies beyond is gathered into the end bins. Rare gains matter most
+REACHES = 2, 4, 8, 16  # half-widths of a panel of margins: the least that shows every gain
 MOST_NUMBERED = 16  # rows of a heat map whose cells show their values
 MOST_SLANTED = 24  # columns of one whose names have room at a slant
 _DIVERGING = LinearSegmentedColormap.from_list("", [WORSE, "#f7f7f7", BETTER]).with_extremes(bad="0.85")
@@ -104,12 +105,13 @@ def distributions(rows: Mapping[str, DataFrame], titles: Mapping[str, str], axis
     return figure
 
 
-def verdicts(values: DataFrame, found: DataFrame, sizes: Series, axis: str, reach: float) -> Figure:
+def verdicts(values: DataFrame, found: DataFrame, sizes: Series, axis: str) -> Figure:
     """A panel for each column of margins, coloured by the verdicts `found`. Areas follow `sizes`."""
     figure, panels = row_panels(values.index, list(values))
     areas, places = 60 * sizes.to_numpy() / sizes.max(), np.arange(len(values))
     for axes, column in zip(panels, values, strict=True):
         x, words = values[column].to_numpy(), found[column].to_numpy()
+        reach = next((each for each in REACHES if not (x > each).any()), REACHES[-1])
         colours = np.select([words == "better", words == "worse"], [BETTER, WORSE], NEUTRAL)
         for kept, marker in ((abs(x) <= reach, "o"), (x < -reach, "<"), (x > reach, ">")):
             at = x[kept].clip(-reach, reach)
