@@ -192,6 +192,15 @@ def test_an_experiment_or_a_high_plddt_is_believed_against_our_own_prediction(vi
     assert np.linalg.norm(read_structure("out/v/v_rank1.pdb").ca - start.ca, axis=1).mean() < 0.3
 
 
+def test_a_residue_that_stays_is_no_surer_than_its_start_declared(villin):
+    plddt = np.where(np.arange(len(villin)) < 20, 35.0, 60.0)
+    Path("v.pdb").write_text(pdb_text(replace(villin, b_factors=plddt[:, None].repeat(14, axis=1))))
+    assert refine("v.pdb", "-o", "out", *SMALL, "--strategy", "conservative").exit_code == 0
+    model = read_structure("out/v/v_rank1.pdb")
+    stayed = np.linalg.norm(model.ca - villin.ca, axis=1) < 0.7
+    assert stayed.sum() > 10 and (model.b_factors[stayed, 1] < plddt[stayed] + 4).all()
+
+
 def test_labels_that_a_pdb_file_cannot_hold_give_mmcif(villin):
     Path("v.cif").write_text(modelcif_text(replace(villin, labels=replace(villin.labels, chain="AAA"))))
     result = funnelfold.refine("v.cif", "out", funnelfold.RefineOptions(strategy="reference"))

@@ -19,6 +19,7 @@ from funnelfold.prediction.query import Query
 from funnelfold.progress import SILENT, Progress
 from funnelfold.protein.bounds import Bounds
 from funnelfold.protein.structure import SequenceRecord
+from funnelfold.refinement.declared import no_surer_than
 from funnelfold.refinement.focus import in_focus, parse_focus
 from funnelfold.refinement.foresight import foresee
 from funnelfold.refinement.options import RefineOptions, evidence_options
@@ -98,10 +99,8 @@ def refine(
     Bad input raises InputError before any computing. Called again with the same input and options, it
     returns the finished result.
     """
-    dispatcher, files = (
-        Dispatcher.create(threads, progress),
-        {"msa": msa, "restraints": restraints, "library": library},
-    )
+    dispatcher = Dispatcher.create(threads, progress)
+    files = {"msa": msa, "restraints": restraints, "library": library}
     if options.strategy == "reference" and (options.focus or template or any(files.values())):
         raise InputError("The reference protocol takes no focus, alignment, restraints, template or library.")
     with announcing_compilation(progress.note):
@@ -131,6 +130,8 @@ def refine(
             )
         timed, query = Stopwatch(), _query(spelling, bounds, templates, record)
         refinement = _run(target, query, fragments, options, dispatcher, timed)
+        if start.plddt is not None:
+            refinement = no_surer_than(start.plddt, start.structure, refinement)
         folder.write(refinement, bounds, timed.seconds)
     result = folder.finished()
     assert result is not None

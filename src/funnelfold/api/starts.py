@@ -1,6 +1,8 @@
 """Reading the model that is to be refined, and the files that the user adds to it."""
 
+import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +11,10 @@ from numpy.typing import NDArray
 from funnelfold.api.inputs import describe_alignment
 from funnelfold.errors import InputError
 from funnelfold.formats.entries import Entry
-from funnelfold.formats.files import UniqueNames
+from funnelfold.formats.files import UniqueNames, read_text
 from funnelfold.formats.msa import read_msa
 from funnelfold.formats.restraints import read_restraints
-from funnelfold.formats.structures import Model, split_models
+from funnelfold.formats.structures import LARGEST_TEXT, Model, split_models
 from funnelfold.progress import Progress
 from funnelfold.protein.bounds import Bounds
 from funnelfold.protein.msa import LONGEST_QUERY, Msa
@@ -24,6 +26,7 @@ from funnelfold.selection.quality_models import positions_in, spelled_out, trace
 SUFFIXES = ".pdb", ".ent", ".cif", ".mmcif", ".ts"
 WIDEST_NUMBERING = 100_000
 DOUBTFUL_PLDDT, SURE_PLDDT = 65, 88
+_SAYS_PLDDT = re.compile("holds pLDDT|_ma_qa_metric_local")  # our own PDB files, and ModelCIF
 
 
 def model_name(path: Path) -> str:
@@ -42,10 +45,9 @@ def first_model(path: Path, progress: Progress) -> Model:
     return model
 
 
-def _is_plddt(b_factors: Array) -> bool:
+def _looks_like_plddt(own: Array) -> bool:
     """Confidence is high in a model worth keeping, and falls at the ends, where B-factors and errors rise."""
-    own = b_factors[:, CA]
-    return bool(own.max() <= 100 and np.median(own) > DOUBTFUL_PLDDT and own[[0, -1]].mean() < np.median(own))
+    return bool(np.median(own) > DOUBTFUL_PLDDT and own[[0, -1]].mean() < np.median(own))
 
 
 def _spelled_by(structure: Structure, known: str) -> tuple[slice, NDArray[np.intp]] | None:
@@ -117,18 +119,30 @@ class Start:
             progress.note(f"{path}: {dropped} residues have no CA atom, and are left out.")
         return cls(UniqueNames().claim(model_name(path), "model"), Entry.read(path, chosen), structure)
 
+    @cached_property
+    def plddt(self) -> Array | None:
+        """(L,) from the B column, if the file says that it holds pLDDT or if it looks so."""
+        chain = self.entry.chain
+        if self.entry.method or chain.b_factors is None:
+            return None
+        own = chain.b_factors[np.isfinite(chain.ca[:, 0]), CA].astype(float)
+        own *= 100 if own.max() <= 1 else 1
+        if not 0 < own.max() <= 100:
+            return None
+        is_plddt = _looks_like_plddt(own) or _SAYS_PLDDT.search(read_text(self.entry.path, LARGEST_TEXT))
+        return own if is_plddt else None
+
     def vouched(self, progress: Progress) -> Array:
         """(L,) from 0 to 1: how far the file itself shows each residue to be right."""
-        chain = self.entry.chain
         if method := self.entry.method:
             progress.note(f"The file is from {method}, so the backbone is rebuilt only in a --focus.")
             return np.ones(len(self.structure))
-        if chain.b_factors is None or not _is_plddt(columns := chain.b_factors[np.isfinite(chain.ca[:, 0])]):
+        if self.plddt is None:
             return np.zeros(len(self.structure))
         progress.note(
             f"The B column is read as pLDDT; residues over {SURE_PLDDT} are rebuilt only in a --focus."
         )
-        return np.interp(columns[:, CA], (DOUBTFUL_PLDDT, SURE_PLDDT), (0, 1))
+        return np.interp(self.plddt, (DOUBTFUL_PLDDT, SURE_PLDDT), (0, 1))
 
     def bounds(self, path: Path | str, progress: Progress) -> Bounds:
         """A restraint file in the model's own residue numbers, on the structure's indices."""

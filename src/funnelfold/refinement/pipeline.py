@@ -73,11 +73,15 @@ class Refinement:
     decoys: dict[str, list[Structure]] = field(default_factory=dict)  # by origin, laid on the start
 
 
+def with_estimate(model: RefinedModel, estimate: Estimate | None) -> RefinedModel:
+    plddt = np.repeat(estimate.plddt[:, None], ATOM_SLOTS, axis=1).astype(np.float32) if estimate else None
+    return replace(model, structure=replace(model.structure, b_factors=plddt), estimate=estimate)
+
+
 def present(model: Refined, recipe: str, estimate: Estimate | None = None) -> RefinedModel:
     if faults := unsound(model.structure):
         raise FunnelfoldError(f"A model failed the geometry check ({faults[0]}). Try another seed.")
-    plddt = np.repeat(estimate.plddt[:, None], ATOM_SLOTS, axis=1).astype(np.float32) if estimate else None
-    return RefinedModel(replace(model.structure, b_factors=plddt), model.energy, recipe, estimate)
+    return with_estimate(RefinedModel(model.structure, model.energy, recipe), estimate)
 
 
 def _laid(model: Structure, start: Structure) -> Structure:

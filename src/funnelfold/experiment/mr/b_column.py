@@ -53,12 +53,17 @@ def _guess(atoms: Array, values: Array) -> BColumn:
     return BColumn.ERROR if small else BColumn.B_FACTOR
 
 
+def plddt_errors(plddt: Array) -> Array:
+    """Å, by the relation that crystallographers use."""
+    return 1.5 * np.exp(4 * (0.7 - plddt / 100))
+
+
 def _errors(values: Array, column: BColumn) -> Array:
     if column == BColumn.ERROR:
         return values.clip(0)
     if np.nanmax(values) > 100 or np.nanmin(values) < 0:
         raise InputError("its B column runs outside 0 to 100, so it is not pLDDT.")
-    return 1.5 * np.exp(4 * (0.7 - values / (100 if np.nanmax(values) > 1 else 1)))
+    return plddt_errors(values * (1 if np.nanmax(values) > 1 else 100))
 
 
 def _part(chain: Structure, kept: Array, b_factors: Array) -> Structure:
