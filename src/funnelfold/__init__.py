@@ -1,9 +1,9 @@
-"""Predict and assess protein structures on an ordinary CPU."""
+"""Predict, refine and assess protein structures on an ordinary CPU."""
 
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # Each public name's module, imported on first use so that a command loads only what it needs.
 _PUBLIC = {

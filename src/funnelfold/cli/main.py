@@ -55,7 +55,7 @@ def _root(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Predict and assess protein structures on an ordinary CPU."""
+    """Predict, refine and assess protein structures on an ordinary CPU."""
 
 
 def main() -> None:
