@@ -29,6 +29,10 @@ from funnelfold.report.page import Block, Picture, Section, render
 class _Page:
     result: Ablation
 
+    @property
+    def baseline(self) -> str:
+        return str(self.result.options.baseline)  # which the analysis has filled in
+
     def table(self, name: str, title: str, is_open: bool = False) -> Iterator[Block]:
         if name in self.result.tables:
             yield table_block(title, name, self.result.tables[name], is_open)
@@ -37,7 +41,7 @@ class _Page:
         return of_selection(self.result.tables[name], "first")
 
     def findings(self) -> Iterator[Block]:
-        baseline, tables = self.result.options.baseline, self.result.tables
+        baseline, tables = self.baseline, self.result.tables
         for selection in SELECTIONS:
             rows = of_selection(self.result.variants, selection).set_index("variant")
             better = rows.index[(rows.p < ALPHA) & (rows.delta_mean > 0)]
@@ -59,14 +63,13 @@ class _Page:
         )
 
     def variants(self) -> Iterator[Block]:
-        options, firsts = self.result.options, self.firsts("variants")
-        if len(firsts) > 1:
+        if len(firsts := self.firsts("variants")) > 1:
             yield Picture.of(
                 partial(
                     figures.margins,
                     self.result.tables["models"].query("model == 1"),
                     firsts,
-                    options.baseline,
+                    self.baseline,
                 ),
                 f"Each variant beside the baseline, the best first. Wilcoxon's tests, two-sided at {ALPHA}.",
             )
@@ -154,7 +157,7 @@ class _Page:
 
     def diagnosis(self) -> Iterator[Block]:
         table = self.result.tables["diagnosis"]
-        for variant in dict.fromkeys([self.result.options.baseline, PAPERS_VARIANT]):
+        for variant in dict.fromkeys([self.baseline, PAPERS_VARIANT]):
             rows = table[table.variant == variant].sort_values("first", ascending=False, kind="stable")
             if len(rows):
                 counts = ", ".join(f"{x} on {(rows[x] == 'failed').sum()}" for x in figures.STAGES)

@@ -165,7 +165,7 @@ def rank_ranges(panels: Mapping[str, DataFrame], spread: str, longest: int | Non
         last = max(table.rank_high.max(), table["rank"].max())
         axes.set(xlabel="Rank", xlim=(0.5 - last / 100, 0.5 + 1.01 * last))
         ticks = MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1).tick_values(1, last + 0.5)
-        axes.set_xticks([1, *ticks[(ticks > 1) & (ticks <= last)]])
+        axes.set_xticks([1, *(tick for tick in ticks if 1 < tick <= last)])
         axes.grid(axis="x")
         guides(axes, len(table))
     keys(figure)
