@@ -7,7 +7,8 @@ import pytest
 from typer.testing import CliRunner
 
 from funnelfold.cli.main import app
-from funnelfold.formats.pdb import ensemble_text, pdb_text
+from funnelfold.formats.model_cif import modelcif_text
+from funnelfold.formats.pdb import atom_records, ensemble_text, pdb_text
 from funnelfold.protein.geometry import backbone_torsions, build_backbone
 from funnelfold.protein.residues import CA
 from funnelfold.protein.structure import Structure
@@ -73,3 +74,13 @@ def test_nothing_is_overwritten_and_nothing_usable_is_refused(tmp_path, protein)
         result = rank(*arguments)
         assert result.exit_code == 2 and cause in result.stderr
     assert (tmp_path / "old.qa").read_text() == "mine"
+
+
+def test_our_own_models_are_held_to_their_confidence(tmp_path, protein):
+    doubted = replace(protein, b_factors=np.full((len(protein), 14), 30.0))
+    (tmp_path / "ours.pdb").write_text(pdb_text(doubted))
+    (tmp_path / "ours.cif").write_text(modelcif_text(doubted))
+    (tmp_path / "theirs.pdb").write_text("\n".join(atom_records(doubted)))
+    rows = json.loads(rank("ours.pdb", "ours.cif", "theirs.pdb", *SMALL, "--format", "json").stdout)
+    assert rows[0]["model"] == "theirs.pdb" and rows[0]["plddt"] > 45
+    assert all(row["plddt"] <= 30 and row["single"] < rows[0]["single"] - 10 for row in rows[1:])

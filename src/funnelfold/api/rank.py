@@ -5,11 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from funnelfold.api.loading import load_predictor
 from funnelfold.api.model_files import Paths, Unreadable, model_files, models_of, refuse_if_all_failed
 from funnelfold.api.starts import Spelling, model_name
 from funnelfold.errors import InputError
 from funnelfold.formats.casp import casp_qa_text
+from funnelfold.formats.confidence import has_our_plddt
 from funnelfold.formats.fasta import read_sequences
 from funnelfold.formats.files import UniqueNames, write_atomic
 from funnelfold.formats.structures import Model
@@ -21,7 +24,9 @@ from funnelfold.prediction.query import Query
 from funnelfold.progress import SILENT, Progress
 from funnelfold.protein.alignment import align
 from funnelfold.protein.msa import LONGEST_QUERY
+from funnelfold.protein.residues import CA
 from funnelfold.protein.structure import Structure
+from funnelfold.protein.vectors import Array
 from funnelfold.refinement.foresight import foresee
 from funnelfold.refinement.options import ModelSize, evidence_options
 from funnelfold.scores.pairing import pair
@@ -139,6 +144,15 @@ def _placed(model: Model | Unreadable, chain: str | None, target: Structure | No
         return ModelQuality(model.path, model.number, f"{model.path}: {cause}")
 
 
+def _declared(model: Model, placed: Placed) -> Array | None:
+    labels = placed.structure.labels
+    chain = next(each for each in model.chains if each.labels.chain == labels.chain)
+    if chain.b_factors is None:
+        return None
+    plddt = {chain.labels[i]: value for i, value in enumerate(chain.b_factors[:, CA])}
+    return np.array([plddt.get(labels[i], 100) for i in range(len(placed.structure))], float)
+
+
 def _result(model: Model, placed: Placed, judged: Judgement) -> ModelQuality:
     structure, notes = placed.structure, list(model.notes)
     if len(model.chains) > 1:
@@ -213,7 +227,9 @@ def rank(
             if isinstance(x, Model) and isinstance(y, Placed)
         ]
         foresight = foresee(load_predictor(evidence, Library.packaged(), dispatcher), Query(target.sequence))
-        judgements = judge_models([placed for _, placed in usable], foresight.expectation, dispatcher)
+        ours = set(filter(has_our_plddt, {model.path for model, _ in usable}))
+        declared = [_declared(model, placed) if model.path in ours else None for model, placed in usable]
+        judgements = judge_models([x for _, x in usable], foresight.expectation, dispatcher, declared)
     judged = [(_result(*model, each), each) for model, each in zip(usable, judgements, strict=True)]
     judged.sort(key=lambda both: both[1].scores["rank"])
     results = [result for result, _ in judged]

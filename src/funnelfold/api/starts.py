@@ -1,6 +1,5 @@
 """Reading the model that is to be refined, and the files that the user adds to it."""
 
-import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,11 +9,12 @@ from numpy.typing import NDArray
 
 from funnelfold.api.inputs import describe_alignment
 from funnelfold.errors import InputError
+from funnelfold.formats.confidence import says_plddt
 from funnelfold.formats.entries import Entry
-from funnelfold.formats.files import UniqueNames, read_text
+from funnelfold.formats.files import UniqueNames
 from funnelfold.formats.msa import read_msa
 from funnelfold.formats.restraints import read_restraints
-from funnelfold.formats.structures import LARGEST_TEXT, Model, split_models
+from funnelfold.formats.structures import Model, split_models
 from funnelfold.progress import Progress
 from funnelfold.protein.bounds import Bounds
 from funnelfold.protein.msa import LONGEST_QUERY, Msa
@@ -26,7 +26,6 @@ from funnelfold.selection.quality_models import positions_in, spelled_out, trace
 SUFFIXES = ".pdb", ".ent", ".cif", ".mmcif", ".ts"
 WIDEST_NUMBERING = 100_000
 DOUBTFUL_PLDDT, SURE_PLDDT = 65, 88
-_SAYS_PLDDT = re.compile("holds pLDDT|_ma_qa_metric_local")  # our own PDB files, and ModelCIF
 
 
 def model_name(path: Path) -> str:
@@ -129,7 +128,7 @@ class Start:
         own *= 100 if own.max() <= 1 else 1
         if not 0 < own.max() <= 100:
             return None
-        is_plddt = _looks_like_plddt(own) or _SAYS_PLDDT.search(read_text(self.entry.path, LARGEST_TEXT))
+        is_plddt = _looks_like_plddt(own) or says_plddt(self.entry.path)
         return own if is_plddt else None
 
     def vouched(self, progress: Progress) -> Array:

@@ -1,13 +1,18 @@
-"""Writing a model's confidence for other programs."""
+"""A model's confidence: writing it for other programs, and knowing a file that holds it."""
 
 import json
 from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from funnelfold.formats.files import open_text
 from funnelfold.formats.tables import tsv_text
 from funnelfold.protein.structure import Structure
+
+HEADER_LINES = 100  # within which our files name their maker
 
 
 def pae_text(errors: NDArray[np.floating], largest: float) -> str:
@@ -33,3 +38,17 @@ def residue_confidence_text(
         )
     )
     return tsv_text(("rank", "residue", "amino_acid", "plddt", "error"), rows)
+
+
+def _mentions(path: Path, phrases: Sequence[str], lines: int | None = None) -> bool:
+    with open_text(path) as stream:
+        return any(phrase in line for line in islice(stream, lines) for phrase in phrases)
+
+
+def says_plddt(path: Path) -> bool:
+    """Whether a structure file states that its B column is pLDDT, as our PDB files and ModelCIF do."""
+    return _mentions(path, ("holds pLDDT", "_ma_qa_metric_local"))
+
+
+def has_our_plddt(path: Path) -> bool:
+    return _mentions(path, ("funnelfold",), HEADER_LINES) and says_plddt(path)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import expit, softmax
 
 from funnelfold.evidence.small_networks import Weights, load_weights, perceptron
+from funnelfold.experiment.mr.b_column import plddt_errors
 from funnelfold.parallel import Dispatcher
 from funnelfold.protein.structure import Floats
 from funnelfold.protein.vectors import Array
@@ -52,6 +53,16 @@ class Estimate:
     def within(self, distance: float | Array) -> Array:
         """(..., L) probabilities."""
         return expit(np.log(np.divide.outer(distance, self.errors)) / self.widths)
+
+    def no_surer_than(self, declared: Array, say: Array | float = 1.0) -> Estimate:
+        """Held to an (L,) pLDDT that the model declares, as far as that has a `say`, from 0 to 1.
+
+        A predictor with evidence like ours makes errors like ours. Its model then agrees with all that we
+        expect, and would seem right wherever both are wrong.
+        """
+        excess = np.maximum(plddt_errors(declared).clip(max=LARGEST_ERROR) / self.errors, 1)
+        plddt = self.plddt - say * np.maximum(self.plddt - declared, 0)
+        return Estimate(self.errors * excess**say, self.widths, plddt)
 
     @property
     def gdt_ts(self) -> float:

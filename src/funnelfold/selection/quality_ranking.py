@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, zip_longest
 from typing import Any
 
 import numpy as np
@@ -24,11 +24,14 @@ class Judgement:
     plddt: Array  # over the model's own residues
 
 
-def _alone(model: Placed, expectation: Expectation) -> tuple[Estimate, dict[str, float]]:
+def _alone(
+    model: Placed, declared: Array | None, expectation: Expectation
+) -> tuple[Estimate, dict[str, float]]:
     readings, structure = expectation.read(model), model.structure
     energy, dope = readings.energies.tolist()
     selectors = {"energy": energy, "prosa": prosa_energy(structure) / len(structure), "dope": dope}
-    return estimate_quality(readings, structure.ca), selectors
+    estimate = estimate_quality(readings, structure.ca)
+    return estimate if declared is None else estimate.no_surer_than(declared), selectors
 
 
 def _spread_out(values: Array, model: Placed, length: int) -> Array:
@@ -47,11 +50,18 @@ def _clusters(traces: Array) -> list[int | None]:
 
 
 def judge_models(
-    models: Sequence[Placed], expectation: Expectation, dispatcher: Dispatcher
+    models: Sequence[Placed],
+    expectation: Expectation,
+    dispatcher: Dispatcher,
+    declared: Sequence[Array | None] = (),
 ) -> list[Judgement]:
-    """In the models' order. A residue that a model lacks counts as wrong, unless it is an X that all lack."""
+    """In the models' order. A residue that a model lacks counts as wrong, unless it is an X that all lack.
+
+    `declared` is the pLDDT of those that we made ourselves.
+    """
     length = expectation.geometry.length
-    alone = dispatcher.map(lambda model: _alone(model, expectation), models, "Judging the models")
+    jobs = list(zip_longest(models, declared))
+    alone = dispatcher.map(lambda job: _alone(job[0], job[1], expectation), jobs, "Judging the models")
     traces = np.stack([_spread_out(model.structure.ca, model, length) for model in models])
     counted = np.isfinite(traces[..., 0]).any(axis=0) | (
         np.array(list(expectation.witnesses[0].sequence)) != "X"
