@@ -10,8 +10,6 @@ import numpy as np
 from funnelfold.protein.residues import ATOM_SLOTS
 from funnelfold.protein.structure import ResidueLabels, Structure
 
-PACKAGE = Path(__file__).parents[1] / "src" / "funnelfold"
-
 
 @dataclass(frozen=True)
 class Chain:

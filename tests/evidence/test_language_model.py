@@ -7,7 +7,7 @@ from huggingface_hub import constants
 from scipy.spatial.distance import cdist
 
 from funnelfold.errors import FunnelfoldError, InputError
-from funnelfold.evidence.checkpoints import CHECKPOINTS, fetch_weights
+from funnelfold.evidence.checkpoints import fetch_weights
 from funnelfold.evidence.geometry_model import GeometryModel
 from funnelfold.evidence.language_model import LanguageModel
 from funnelfold.evidence.projection import PAIR_FEATURES, Features
@@ -34,15 +34,28 @@ class Recorder(Progress):
 
 
 def test_the_forward_pass_matches_transformers(model):
-    from transformers import AutoTokenizer, EsmModel
+    from transformers import EsmConfig, EsmModel
+    from transformers.models.esm.configuration_esm import get_default_vocab_list
 
-    checkpoint, sequence = CHECKPOINTS["small"], UBIQUITIN + "XWC"
-    peer = EsmModel.from_pretrained(
-        checkpoint.repository, revision=checkpoint.revision, attn_implementation="eager"
+    sequence, vocabulary = UBIQUITIN + "XWC", get_default_vocab_list()
+    sizes = {
+        "hidden_size": 480,
+        "intermediate_size": 1920,
+        "num_hidden_layers": 12,
+        "num_attention_heads": 20,
+    }
+    config = EsmConfig(
+        **sizes,
+        vocab_size=len(vocabulary),
+        pad_token_id=vocabulary.index("<pad>"),
+        mask_token_id=vocabulary.index("<mask>"),
+        position_embedding_type="rotary",
+        token_dropout=True,
+        layer_norm_eps=1e-5,
     )
-    tokens = AutoTokenizer.from_pretrained(checkpoint.repository, revision=checkpoint.revision)(
-        sequence, return_tensors="pt"
-    )
+    peer = EsmModel.from_pretrained(model.esm.path.parent, config=config, attn_implementation="eager")
+    ids = torch.tensor([[vocabulary.index(token) for token in ("<cls>", *sequence, "<eos>")]])
+    tokens = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
     with torch.no_grad():
         theirs, norm = peer(**tokens, output_attentions=True), peer.encoder.emb_layer_norm_after
         for layer, maps in zip(model.esm.layers(sequence), theirs.attentions, strict=True):

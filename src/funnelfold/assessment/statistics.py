@@ -12,8 +12,7 @@ from scipy import stats
 from funnelfold.protein.vectors import Array
 
 ALPHA = 0.05  # two-sided
-POWER = 0.8
-Z_ALPHA, Z_POWER = 1.959964, 0.841621  # the normal quantiles of those two
+Z_ALPHA, Z_POWER = 1.959964, 0.841621  # the normal quantiles of that, and of a power of 80%
 MAD_TO_SD, MEAN_DEVIATION_TO_SD = 1.4826, 1.2533  # for a normal distribution
 OUTLIER_Z = -2.0
 LARGEST_EXACT = 200  # differences; beyond it the normal approximation is as good

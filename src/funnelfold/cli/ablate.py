@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from funnelfold.assessment.ablation.options import AXES, CHOICES, AblateOptions, NetworkSize
 from funnelfold.cli.common import SOME_FAILED, Threads, command
-from funnelfold.cli.tables import Format, TableFormat, print_table
+from funnelfold.cli.tables import Format, TableFormat, print_ranking
 from funnelfold.cli.template_options import LibraryFile
 from funnelfold.prediction.options import Effort
 
@@ -57,7 +57,6 @@ class Ablate:
 
     def __post_init__(self) -> None:
         from funnelfold.api.ablate import ablate
-        from funnelfold.assessment.result import plain_rows
 
         chosen = {field.name: getattr(self, field.name) for field in fields(AblateOptions)}
         chosen |= {axis: tuple(chosen[axis].lower().replace(",", " ").split()) for axis in AXES}
@@ -74,10 +73,7 @@ class Ablate:
                 threads=self.threads,
                 progress=progress,
             )
-            table = result.variants
-            columns = {name: places for name, places in SHOWN.items() if name in table}
-            columns = columns if self.style == TableFormat.TABLE else dict.fromkeys(table)
-            print_table(columns, plain_rows(table), self.style, max(map(len, table.variant)))
+            print_ranking(result.variants, SHOWN, self.style)
             progress.note(
                 f"Wrote {len(result.tables)} tables{' and report.html' * self.report} in {self.output}."
             )

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from funnelfold.assessment.options import AssessOptions, parse_weights
 from funnelfold.cli.common import SOME_FAILED, Threads, command
-from funnelfold.cli.tables import Format, TableFormat, print_table
+from funnelfold.cli.tables import Format, TableFormat, print_ranking
 from funnelfold.progress import Progress
 
 # What the aligned table shows of the ranking, with decimals; the other formats give every column.
@@ -43,7 +43,6 @@ class _Assess:
         self, kind: Literal["refinement", "prediction"], earlier: list[Path], progress: Progress, **own: Any
     ) -> None:
         from funnelfold import assess as assess_round
-        from funnelfold.assessment.result import plain_rows
 
         options = AssessOptions(
             only_groups=tuple(self.only_group or ()),
@@ -65,9 +64,7 @@ class _Assess:
             progress=progress,
         )
         ranking = result.groups if len(result.groups) else result.tables["contact_groups"]
-        columns = {name: places for name, places in SHOWN.items() if name in ranking}
-        columns = columns if self.style == TableFormat.TABLE else dict.fromkeys(ranking)
-        print_table(columns, plain_rows(ranking), self.style, max(map(len, ranking.group)))
+        print_ranking(ranking, SHOWN, self.style)
         progress.note(
             f"Wrote {len(result.tables)} tables{' and report.html' * self.report} in {self.output}."
         )

@@ -4,11 +4,14 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from enum import StrEnum
 from itertools import chain, islice
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from funnelfold.formats.tables import Cell, Row, printable, tsv_line
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 NUMBER_WIDTH = 6
 
@@ -63,3 +66,14 @@ def print_table(
         pieces = _aligned(columns, rows, first_width)
     for piece in pieces:
         typer.echo(piece, nl=False)
+
+
+def print_ranking(table: DataFrame, shown: Mapping[str, int | None], style: TableFormat) -> None:
+    """On a terminal, only the `shown` columns that it has; the first of them names the rows."""
+    from funnelfold.assessment.result import plain_rows
+
+    columns = {name: places for name, places in shown.items() if name in table}
+    width = max(map(len, table[next(iter(shown))]))
+    print_table(
+        columns if style == TableFormat.TABLE else dict.fromkeys(table), plain_rows(table), style, width
+    )
