@@ -4,11 +4,19 @@ from hypothesis import settings
 from scipy.ndimage import gaussian_filter1d
 
 from funnelfold.library.library import Library
+from funnelfold.parallel import one_blas_thread
 from funnelfold.protein.pair_geometry import BIN_COUNTS, DISTANCE_EDGES, PairGeometry, measure_pairs
 
 # The first example of a test may compile a kernel, so none has a deadline.
 settings.register_profile("seeded", derandomize=True, deadline=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def blas_as_in_a_command():
+    """Tests call the commands without `main`, which is what holds BLAS to one thread."""
+    with one_blas_thread():
+        yield
 
 
 @pytest.fixture(scope="session")
